@@ -16,7 +16,7 @@ from subagent_otel.writing import replacing
 
 if TYPE_CHECKING:
     from subagent_otel.deliver.destinations.base import Destination
-    from subagent_otel.deliver.report import Report
+    from subagent_otel.deliver.report import DeliveryReport
     from subagent_otel.telemetry.spans import TraceOptions
 
 __all__ = ["Exported", "Invocation", "Problem", "export", "load"]
@@ -95,23 +95,23 @@ def export(
     return Exported([sent.about.trace for sent in report.traces.listed] if report.traces else [], warnings)
 
 
-def _send(invocations: Sequence[Invocation], destinations: "Sequence[Destination]") -> "Report":
+def _send(invocations: Sequence[Invocation], destinations: "Sequence[Destination]") -> "DeliveryReport":
     from subagent_otel.deliver.inputs import InMemory
     from subagent_otel.deliver.service import deliver
 
     return deliver(InMemory(invocations), destinations, listed=None)
 
 
-def _write(invocations: Sequence[Invocation], path: str, options: "TraceOptions") -> "Report":
-    from subagent_otel.deliver.destinations.file import File
+def _write(invocations: Sequence[Invocation], path: str, options: "TraceOptions") -> "DeliveryReport":
+    from subagent_otel.deliver.destinations.file import TraceFile
 
     with replacing(path, {file for each in invocations for file in each.files}) as file:
-        return _send(invocations, [File(file, options)])
+        return _send(invocations, [TraceFile(file, options)])
 
 
-def _within(deadline: float | None, work: "Callable[[], Report]") -> "Report":
+def _within(deadline: float | None, work: "Callable[[], DeliveryReport]") -> "DeliveryReport":
     """A thread of its own, which is left behind if it is late."""
-    ends: list[Report | Exception] = []
+    ends: list[DeliveryReport | Exception] = []
 
     def run() -> None:
         try:

@@ -12,9 +12,9 @@ from subagent_otel.cli.reporting import describe, exit_code, tell_troubles
 from subagent_otel.console import UNUSABLE, tell
 from subagent_otel.deliver.destinations.base import Destination
 from subagent_otel.deliver.destinations.configured import configured, trace_options, why_nobody_is_alerted
-from subagent_otel.deliver.destinations.file import File
+from subagent_otel.deliver.destinations.file import TraceFile
 from subagent_otel.deliver.inputs import Files, Queue
-from subagent_otel.deliver.report import Report
+from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import Progress, deliver
 from subagent_otel.read.reader import Found, IsUnchanged, Reader, nothing_found
 from subagent_otel.settings import WITHOUT_BACKEND, WITHOUT_DESTINATIONS, Settings
@@ -136,7 +136,7 @@ class _Export:
         inputs = [*self._paths, *(path for source in found.sources for path in source.paths)]
         is_kept = False
         with suppress(_NothingToWrite), replacing(out, options.inputs(inputs, self._settings)) as file:
-            written = File(file, trace_options(self._settings, os.environ, self._parent))
+            written = TraceFile(file, trace_options(self._settings, os.environ, self._parent))
             report = self._deliver(Files(self._reader, lambda _: found), [written, *webhook])
             if not report.receipts[written.kind].items and out != "-" and os.path.isfile(out):
                 is_kept = True
@@ -149,7 +149,7 @@ class _Export:
             click.echo("To send them, add --endpoint http://localhost:4318, or set OTEL_EXPORTER_OTLP_ENDPOINT.")
         return self._conclude(report)
 
-    def _deliver(self, files: Files, destinations: Sequence[Destination]) -> Report:
+    def _deliver(self, files: Files, destinations: Sequence[Destination]) -> DeliveryReport:
         for destination in destinations:
             destination.since = self._since or 0.0
         with self._progress() as progress:
@@ -170,7 +170,7 @@ class _Export:
             print_tree(invocation, self._since, titles=self._settings.content != "none")
             click.echo()
 
-    def _conclude(self, report: Report) -> int:
+    def _conclude(self, report: DeliveryReport) -> int:
         if report.waiting:
             waiting = plural(report.waiting, "prompt")
             tell(f"{waiting} left for later, as still running or only just at rest. If it has ended, add --settle 0.")

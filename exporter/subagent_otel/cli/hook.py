@@ -13,7 +13,7 @@ from subagent_otel.cli.wake import EVENT
 from subagent_otel.console import apology
 from subagent_otel.deliver.destinations.configured import configured, why_nobody_is_alerted
 from subagent_otel.deliver.hook import HookEvent, HookInputs
-from subagent_otel.deliver.report import Report
+from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import deliver
 from subagent_otel.errors import Problem
 from subagent_otel.keeping import keep_the_rest
@@ -70,7 +70,7 @@ def _deliver(event: HookEvent, settings: Settings, reader: Reader, since: float 
         hook_log.write([*of_history, *later, *lines] if report.failures else [*of_history, *later])
 
 
-def _lines(report: Report, settings: Settings) -> list[str]:
+def _lines(report: DeliveryReport, settings: Settings) -> list[str]:
     """The last one says how it went."""
     lines = [*filter(None, [why_nobody_is_alerted(settings, os.environ, report.takes_only_traces)]), *troubles(report)]
     if report.failures:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from subagent_otel.console import UNUSABLE, tell
-from subagent_otel.deliver.report import Receipt, Report, SentTrace
+from subagent_otel.deliver.report import DeliveryReport, Receipt, SentTrace
 from subagent_otel.text import harmless, plural
 
 NOT_SENT = 1
@@ -17,7 +17,7 @@ def trace_line(sent: SentTrace, template: str) -> str:
     return f"trace {about.trace}  {counts}  {harmless(template.replace('{trace_id}', about.trace))}".rstrip()
 
 
-def describe(report: Report, trace_url: str, out: str | None = None, is_kept: bool = False) -> Iterator[str]:
+def describe(report: DeliveryReport, trace_url: str, out: str | None = None, is_kept: bool = False) -> Iterator[str]:
     if traces := report.traces:
         if traces.traces == len(traces.listed):
             yield from (trace_line(sent, trace_url) for sent in traces.listed)
@@ -34,7 +34,7 @@ def describe(report: Report, trace_url: str, out: str | None = None, is_kept: bo
         yield f"Posted {plural(webhook.items, 'alert')} to the webhook."
 
 
-def _what_became_of(traces: Receipt, report: Report, out: str | None) -> Iterator[str]:
+def _what_became_of(traces: Receipt, report: DeliveryReport, out: str | None) -> Iterator[str]:
     if out:
         yield harmless(f"Wrote {_counts(traces)} to {'standard output' if out == '-' else out}.")
     elif traces.traces:
@@ -54,20 +54,20 @@ def _counts(receipt: Receipt) -> str:
     return f"{plural(receipt.traces, 'trace')} ({', '.join(parts)})"
 
 
-def troubles(report: Report) -> list[str]:
+def troubles(report: DeliveryReport) -> list[str]:
     return [*report.notes.lines(), *troubles_of_sending(report)]
 
 
-def troubles_of_sending(report: Report) -> list[str]:
+def troubles_of_sending(report: DeliveryReport) -> list[str]:
     return list(dict.fromkeys([*report.warnings, *map(str, [*report.problems, *report.failures])]))
 
 
-def tell_troubles(report: Report) -> None:
+def tell_troubles(report: DeliveryReport) -> None:
     for line in troubles(report):
         tell(line)
 
 
-def exit_code(report: Report) -> int:
+def exit_code(report: DeliveryReport) -> int:
     if report.problems:
         return UNUSABLE
     return NOT_SENT if report.failures or report.was_left_to_another else 0

@@ -16,7 +16,7 @@ from subagent_otel.deliver.destinations.alerted import AlertLog
 from subagent_otel.deliver.destinations.base import Destination
 from subagent_otel.deliver.destinations.configured import configured, trace_options, why_nobody_is_alerted
 from subagent_otel.deliver.history import WatchedHistory
-from subagent_otel.deliver.report import Report
+from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.watch import Watch
 from subagent_otel.errors import Problem
 from subagent_otel.notes import Notes
@@ -97,7 +97,7 @@ class _Log:
                 self._told.add(str(trouble))
                 tell(trouble)
 
-    def report(self, report: Report) -> None:
+    def report(self, report: DeliveryReport) -> None:
         with self._lock:
             if traces := report.traces:
                 for sent in traces.listed:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from subagent_otel.deliver.destinations.base import Destination, Parcel, entries_of
 from subagent_otel.deliver.refusals import Refusals
-from subagent_otel.deliver.replies import SEE_ITS_LOG, OnlyTraces, Reply, Status, Undelivered
+from subagent_otel.deliver.replies import SEE_ITS_LOG, BackendReply, OnlyTraces, Status, Undelivered
 from subagent_otel.deliver.report import Receipt
 from subagent_otel.deliver.retries import Asker
 from subagent_otel.text import plural
@@ -53,7 +53,7 @@ class Dispatch:
         if refusal := self._try(parcels):
             self._isolate(parcels, refusal)
 
-    def _try(self, parcels: Sequence[Parcel]) -> Reply | None:
+    def _try(self, parcels: Sequence[Parcel]) -> BackendReply | None:
         """Returns the reply if it found them invalid."""
         reply = self.asker.ask(parcels)
         if reply.status is Status.INVALID and self._destination.may_refuse_some:
@@ -68,13 +68,13 @@ class Dispatch:
             self._record(parcels, reply.rejected)
         return None
 
-    def _raise_unless_taken(self, reply: Reply) -> None:
+    def _raise_unless_taken(self, reply: BackendReply) -> None:
         if reply.status is Status.ONLY_TRACES:
             raise OnlyTraces(reply.what)
         if reply.status is not Status.TAKEN:
             raise self._destination.failure(reply)
 
-    def _isolate(self, parcels: Sequence[Parcel], reply: Reply) -> None:
+    def _isolate(self, parcels: Sequence[Parcel], reply: BackendReply) -> None:
         """Halves what was refused until the rest is taken. It stops at a trace of which both halves are refused."""
         if not self._was_probed:
             self.probe()  # Else it refuses everything, and all stays owed.
@@ -94,7 +94,7 @@ class Dispatch:
         """A reply does not say which it rejected. So unless that is all, to send again would repeat the rest."""
         if rejected >= self._destination.count(parcels):
             for parcel in parcels:
-                self._refusals.add(parcel, Reply(Status.INVALID, "rejected all of them", SEE_ITS_LOG))
+                self._refusals.add(parcel, BackendReply(Status.INVALID, "rejected all of them", SEE_ITS_LOG))
             return
         if rejected and parcels[0].backfill:
             self._refusals.note_too_old(parcels[-1].backfill)

@@ -10,13 +10,13 @@ from subagent_otel.deliver.accounting import items
 from subagent_otel.deliver.accounting.account import Account, AnyStanding, Balance, Standing
 from subagent_otel.deliver.destinations.base import MAX_BYTES, About
 from subagent_otel.model import Call, Prompt, Run, SharedRemainder, ToolCall
-from subagent_otel.store.entries import Amount, Item, Subject
+from subagent_otel.store.entries import Amount, Item, SentPrompt
 from subagent_otel.telemetry.spans import Span, SpanBuilder, TraceOptions, unattributed_span
 
 
 class Spans(NamedTuple):
     about: About
-    subject: Subject
+    subject: SentPrompt
     resource: Mapping[str, str]
     items: list[Item]
     spans: list[Span]
@@ -124,7 +124,11 @@ def _unattributed(
 
 
 def _in_pieces(
-    spans: Iterable[tuple[Item, Span]], account: Account, options: TraceOptions, standing: AnyStanding, subject: Subject
+    spans: Iterable[tuple[Item, Span]],
+    account: Account,
+    options: TraceOptions,
+    standing: AnyStanding,
+    subject: SentPrompt,
 ) -> Iterator[Spans]:
     about = About.of(standing.owner, subject.trace)
     piece = Spans(about, subject, options.resource(account.invocation, standing.owner), [], [])

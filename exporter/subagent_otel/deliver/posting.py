@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 import requests
 
 from subagent_otel import __version__, urls
-from subagent_otel.deliver.replies import TIMED_OUT, TLS_FAILED, UNREACHABLE, Reply, Status
+from subagent_otel.deliver.replies import TIMED_OUT, TLS_FAILED, UNREACHABLE, BackendReply, Status
 
 _TO_CONNECT = 10.0
 
@@ -15,14 +15,14 @@ _TO_CONNECT = 10.0
 class Poster:
     """Keeps its connection. It follows no redirect, and takes no credentials from .netrc."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], read: Callable[[requests.Response], Reply]) -> None:
+    def __init__(self, url: str, headers: Mapping[str, str], read: Callable[[requests.Response], BackendReply]) -> None:
         self.session = requests.Session()
         self._url = url
         self._proxies = {"no_proxy": urls.split(url).hostname or ""} if urls.is_loopback(url) else None
         self._headers = {"user-agent": f"subagent-otel/{__version__}", **headers}
         self._read = read
 
-    def post(self, body: bytes, timeout: float) -> Reply:
+    def post(self, body: bytes, timeout: float) -> BackendReply:
         try:
             response = self.session.post(
                 self._url,
@@ -43,7 +43,9 @@ class Poster:
         except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
             return UNREACHABLE
         except (OSError, ValueError):
-            return Reply(Status.FAILED, "could not be asked", "Check its URL, the headers and the certificate files.")
+            return BackendReply(
+                Status.FAILED, "could not be asked", "Check its URL, the headers and the certificate files."
+            )
         return self._read(response)
 
 

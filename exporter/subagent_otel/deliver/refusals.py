@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 
 from subagent_otel.deliver.destinations.base import About, Destination, Parcel, entries_of
-from subagent_otel.deliver.replies import Reply, Status, Undelivered
+from subagent_otel.deliver.replies import BackendReply, Status, Undelivered
 from subagent_otel.deliver.report import Receipt
 from subagent_otel.text import plural
 
@@ -18,7 +18,7 @@ class Refusals:
         self._destination = destination
         self._receipt = receipt
         self._parcels: defaultdict[About, list[Parcel]] = defaultdict(list)
-        self._replies: dict[About, Reply] = {}
+        self._replies: dict[About, BackendReply] = {}
         self._too_old: list[Parcel] = []  # Not yet recorded.
         self._too_old_times: set[float] = set()  # The oldest and the newest.
 
@@ -26,7 +26,7 @@ class Refusals:
         """Without a backfill's, which are expected."""
         return sum(map(len, self._parcels.values()))
 
-    def add(self, parcel: Parcel, reply: Reply) -> None:
+    def add(self, parcel: Parcel, reply: BackendReply) -> None:
         if parcel.backfill:
             self._too_old.append(parcel)
             self.note_too_old(parcel.backfill)

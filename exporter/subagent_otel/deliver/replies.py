@@ -25,7 +25,7 @@ class Status(Enum):
     FAILED = auto()
 
 
-class Reply(NamedTuple):
+class BackendReply(NamedTuple):
     status: Status
     what: str = ""  # What happened, in our own words: the backend's could repeat a credential.
     next_step: str = ""
@@ -33,9 +33,9 @@ class Reply(NamedTuple):
     wait: float | None = None  # How long the backend asks to be left alone.
 
 
-TIMED_OUT = Reply(Status.TIMED_OUT, "did not answer in time", LATER)
-UNREACHABLE = Reply(Status.UNREACHABLE, "cannot be reached", f"{ADDRESS} What is owed is sent next time.")
-TLS_FAILED = Reply(Status.FAILED, "failed at TLS", "Check http or https, and the `certificate` setting.")
+TIMED_OUT = BackendReply(Status.TIMED_OUT, "did not answer in time", LATER)
+UNREACHABLE = BackendReply(Status.UNREACHABLE, "cannot be reached", f"{ADDRESS} What is owed is sent next time.")
+TLS_FAILED = BackendReply(Status.FAILED, "failed at TLS", "Check http or https, and the `certificate` setting.")
 
 
 class Undelivered(Problem):

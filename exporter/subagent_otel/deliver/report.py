@@ -50,7 +50,7 @@ class Receipt:
             self.listed[-1] = SentTrace(about, self.listed[-1].items + len(parcel.items))
 
 
-class Report:
+class DeliveryReport:
     def __init__(self, destinations: Iterable[Destination], listed: int | None) -> None:
         self.receipts = {each.kind: Receipt(each, listed) for each in destinations}
         self.notes = Notes()

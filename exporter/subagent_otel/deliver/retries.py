@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from subagent_otel.deliver.destinations.base import Destination, Parcel
-from subagent_otel.deliver.replies import Reply, Status, Undelivered
+from subagent_otel.deliver.replies import BackendReply, Status, Undelivered
 from subagent_otel.store.ledger import Pace
 
 _PAUSES = {Status.UNREACHABLE: (0.25, 0.75, 1.5), Status.BUSY: (0.5, 1.0, 2.0, 4.0)}
@@ -30,7 +30,7 @@ class Asker:
         self._destination = destination
         self._pace = destination.ledger.pace()
 
-    def ask(self, parcels: Sequence[Parcel]) -> Reply:
+    def ask(self, parcels: Sequence[Parcel]) -> BackendReply:
         waited = 0.0
         faults = 0
         asked = ""
@@ -57,7 +57,7 @@ class Asker:
         self.has_waited = True
         return pause
 
-    def _attempt(self, parcels: Sequence[Parcel]) -> Reply:
+    def _attempt(self, parcels: Sequence[Parcel]) -> BackendReply:
         usual = self._destination.timeout
         timeout = min(max(usual, _ROOM * self._pace.slowest), _MAX_STRETCH * usual)
         start = time.monotonic()

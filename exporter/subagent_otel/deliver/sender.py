@@ -14,7 +14,7 @@ from subagent_otel.deliver.due import Due
 from subagent_otel.deliver.inputs import Input, Inputs, Look
 from subagent_otel.deliver.planning import Plan, Planner, Task
 from subagent_otel.deliver.replies import OnlyTraces, Undelivered
-from subagent_otel.deliver.report import Report
+from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.parallel import chunks_of
 from subagent_otel.store.database import Locked
 
@@ -35,7 +35,9 @@ class Sender:
     Senders that get their locks at once share one look, and are handed what was read for them all.
     """
 
-    def __init__(self, destination: Destination, inputs: Inputs, report: Report, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, destination: Destination, inputs: Inputs, report: DeliveryReport, tell: Callable[[str], None]
+    ) -> None:
         self.destination = destination
         self.due = Due(destination)
         self._inputs = inputs

@@ -8,7 +8,7 @@ from subagent_otel.deliver.accounting.account import DAY
 from subagent_otel.deliver.destinations.base import Destination
 from subagent_otel.deliver.inputs import Input, Inputs
 from subagent_otel.deliver.planning import Planned, Planner, Task
-from subagent_otel.deliver.report import Report
+from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.sender import Chunk, Sender
 from subagent_otel.parallel import Workers, chunks_of
 from subagent_otel.store.database import Locked
@@ -24,13 +24,13 @@ def deliver(
     listed: int | None = 10,
     progress: Progress | None = None,
     tell: Callable[[str], None] = lambda _: None,
-) -> Report:
+) -> DeliveryReport:
     """Sends each destination what the inputs owe to it. A crash can repeat a request, but never loses one.
 
     A failure to send is in the report. `listed` is how many traces the report names, or None for all. `tell` is for
     what cannot wait for the report.
     """
-    report = Report(destinations, listed)
+    report = DeliveryReport(destinations, listed)
     senders = [Sender(destination, inputs, report, tell) for destination in destinations]
     try:
         sharing = [sender for sender in senders if sender.can_share()]
@@ -82,7 +82,7 @@ def _read_together(
     pool: Workers[Task, Planned],
     chunks: Sequence[Sequence[Input]],
     senders: Sequence[Sender],
-    report: Report,
+    report: DeliveryReport,
     progress: Progress | None,
 ) -> None:
     results = zip(chunks, pool.map(_tasks(chunks, senders)), strict=True)

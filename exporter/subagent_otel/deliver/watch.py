@@ -11,7 +11,7 @@ from subagent_otel.deliver.alerts import GRACE
 from subagent_otel.deliver.destinations.base import Destination
 from subagent_otel.deliver.history import WatchedHistory
 from subagent_otel.deliver.inputs import Contents, IsDone, Look, input_of, load_source
-from subagent_otel.deliver.report import Report
+from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import deliver
 from subagent_otel.errors import Problem
 from subagent_otel.model import Outcome
@@ -85,7 +85,7 @@ class _Outbox:
         _, contents = source.load()
         return contents
 
-    def run(self, tell: Callable[[Report], None]) -> None:
+    def run(self, tell: Callable[[DeliveryReport], None]) -> None:
         pause = 0.0
         while self._taken or self._wake.wait():
             report = deliver(self, [self.destination])
@@ -118,7 +118,7 @@ class Watch:
     def run(
         self,
         stop: threading.Event,
-        tell: Callable[[Report], None],
+        tell: Callable[[DeliveryReport], None],
         warn: Callable[[Problem], None],
         new_files_since: float = math.inf,
         history: WatchedHistory | None = None,

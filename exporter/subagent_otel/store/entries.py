@@ -77,7 +77,7 @@ class Item(Struct, frozen=True, gc=False):
     name: str = ""  # For what is sent once, whichever prompt it is found in.
 
 
-class Subject(NamedTuple):
+class SentPrompt(NamedTuple):
     """The prompt that some items are of, as it was first sent."""
 
     prompt: str
@@ -91,14 +91,14 @@ class Subject(NamedTuple):
 
 
 class Entry(NamedTuple):
-    subject: Subject
+    subject: SentPrompt
     keys: bytes = b""
     amount: Amount = Amount()
     runs: Sequence[SentRun] = ()
     figures: Sequence[SentFigures] = ()
 
     @staticmethod
-    def of(subject: Subject, items: Sequence[Item]) -> "Entry":
+    def of(subject: SentPrompt, items: Sequence[Item]) -> "Entry":
         return Entry(
             subject=subject,
             keys=b"".join([item.key for item in items]),
@@ -134,7 +134,7 @@ class Entry(NamedTuple):
     @staticmethod
     def from_row(facts: str, keys: bytes) -> "Entry":
         fields, amount, runs, figures = orjson.loads(facts)
-        subject = Subject(*fields)
+        subject = SentPrompt(*fields)
         if subject.total:
             subject = subject._replace(total=Amount(*subject.total))
         return Entry(

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from subagent_otel.deliver.accounting import identity, items
 from subagent_otel.model import Invocation, Prompt, Remainder, SharedRemainder
-from subagent_otel.store.entries import Amount, Entry, Subject
+from subagent_otel.store.entries import Amount, Entry, SentPrompt
 
 DAY = 86400.0
 _Owner_co = TypeVar("_Owner_co", bound=Prompt | SharedRemainder, covariant=True)
@@ -67,7 +67,7 @@ class Account(NamedTuple):
     def due(self) -> list[Standing[Prompt]]:
         return [standing for standing in self.prompts if standing.owner.end >= self.times.since]
 
-    def subject(self, standing: AnyStanding, trace: str) -> Subject:
+    def subject(self, standing: AnyStanding, trace: str) -> SentPrompt:
         """`trace` is the id of its trace, unless it was sent under another before."""
         subject = standing.entry.subject
         owner = standing.owner

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from subagent_otel.deliver.accounting import identity, items, version_1
 from subagent_otel.deliver.accounting.account import DAY, Account, Standing, Times
 from subagent_otel.model import Invocation, Outcome, Prompt, SharedRemainder, Total
-from subagent_otel.store.entries import Entry, Subject
+from subagent_otel.store.entries import Entry, SentPrompt
 from subagent_otel.store.ledger import Ledger
 
 
@@ -71,7 +71,7 @@ class Books:
             last = Entry.merged([old, last]) if last else old
         rest = None
         if remainder:
-            blank = Entry(Subject(ids[-1], remainder.session, round=self._round))
+            blank = Entry(SentPrompt(ids[-1], remainder.session, round=self._round))
             rest = Standing(remainder, last or blank, is_new=last is None)
         elif last:
             earlier.append(last)
@@ -99,7 +99,7 @@ class Books:
         shared = next((each for each in namesakes if each.subject.prompt == shares), None)
         if not entry:
             is_stand_in = identity.is_stand_in(invocation, prompt)
-            subject = Subject(prompt.id, prompt.session, is_stand_in=is_stand_in, shares=shares, round=self._round)
+            subject = SentPrompt(prompt.id, prompt.session, is_stand_in=is_stand_in, shares=shares, round=self._round)
             return Standing(prompt, Entry(subject), shared=shared)
         taken.add(entry.subject.prompt)
         return Standing(identity.as_first_sent(prompt, entry), entry, is_new=False, shared=shared)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from subagent_otel.deliver.accounting import items
 from subagent_otel.model import Invocation, Prompt, Remainder, Run, SharedRemainder
-from subagent_otel.store.entries import Entry, Item, Subject
+from subagent_otel.store.entries import Entry, Item, SentPrompt
 from subagent_otel.telemetry import metrics
 
 _GAUGES = "totals "  # Before the id, in the name of a prompt's gauges. Its trace was named by the id alone.
@@ -35,13 +35,13 @@ def of_prompt(prompt: Prompt, sent_at: Mapping[str, float]) -> Entry | None:
             found.append(_gauges_of(sent.unattributed))
     else:
         return None
-    return Entry.of(Subject(prompt.id, prompt.session), found)
+    return Entry.of(SentPrompt(prompt.id, prompt.session), found)
 
 
 def of_remainder(remainder: SharedRemainder, id: str, sent_at: Mapping[str, float]) -> Entry | None:
     """Version 1 sent a session's last prompt only at its end, with its remainder in it or beside it."""
     ids = [remainder.id, *remainder.prompts[-1:]]
-    subject = Subject(id, remainder.session)
+    subject = SentPrompt(id, remainder.session)
     if any(each in sent_at for each in ids):
         return Entry.of(subject, [items.of_remainder(remainder.unattributed, 1)])
     if any(_GAUGES + each in sent_at for each in ids):

@@ -6,7 +6,7 @@ from subagent_otel.deliver.accounting import items
 from subagent_otel.deliver.accounting.account import Account
 from subagent_otel.deliver.alerts import Alerting
 from subagent_otel.deliver.destinations.base import About, Destination, Parcel
-from subagent_otel.deliver.replies import Reply, Status
+from subagent_otel.deliver.replies import BackendReply, Status
 from subagent_otel.store.database import Database
 from subagent_otel.store.ledger import Ledger
 
@@ -39,8 +39,8 @@ class AlertLog(Alerted):
         super().__init__(Ledger(Database(folder=""), self.kind), alerting)
         self._say = say
 
-    def request(self, parcels: Sequence[Parcel], timeout: float) -> Reply:
+    def request(self, parcels: Sequence[Parcel], timeout: float) -> BackendReply:
         for parcel in parcels:
             for alert in parcel.contents:
                 self._say(alert.summary)
-        return Reply(Status.TAKEN)
+        return BackendReply(Status.TAKEN)

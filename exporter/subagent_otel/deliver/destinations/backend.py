@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from subagent_otel.deliver import otlp
 from subagent_otel.deliver.destinations.base import Destination, Parcel
 from subagent_otel.deliver.otlp.endpoints import Endpoint
-from subagent_otel.deliver.replies import Reply
+from subagent_otel.deliver.replies import BackendReply
 from subagent_otel.store.database import Database
 from subagent_otel.store.ledger import Ledger
 from subagent_otel.telemetry.spans import TraceOptions
@@ -30,7 +30,7 @@ class Backend(Destination):
     def body(self, parcels: Sequence[Parcel]) -> bytes:
         """With no parcels it is still valid OTLP, and leaves nothing in the backend."""
 
-    def request(self, parcels: Sequence[Parcel], timeout: float) -> Reply:
+    def request(self, parcels: Sequence[Parcel], timeout: float) -> BackendReply:
         self._channel = self._channel or otlp.connect(self.endpoint)
         return self._channel.request(self.body(parcels), timeout)
 

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from subagent_otel.deliver.accounting.account import Account
-from subagent_otel.deliver.replies import DEFAULT_TIMEOUT, Reply, Undelivered
+from subagent_otel.deliver.replies import DEFAULT_TIMEOUT, BackendReply, Undelivered
 from subagent_otel.model import Prompt, SharedRemainder
-from subagent_otel.store.entries import Entry, Item, Subject
+from subagent_otel.store.entries import Entry, Item, SentPrompt
 from subagent_otel.store.ledger import Ledger
 
 MAX_BYTES = 700_000  # Grafana Cloud can refuse 1 MB, and a Collector reads lines of up to 1 MiB from a file.
@@ -34,7 +34,7 @@ class Parcel(NamedTuple):
     """Some of what one trace owes to a destination. It fits in a request, and it pickles."""
 
     about: About
-    subject: Subject
+    subject: SentPrompt
     items: Sequence[Item]  # For each of its contents: what is recorded once that is taken.
     contents: Any  # Whatever `Destination.request` needs. It can be sliced as `items` can.
     size: int = 0  # About how many bytes it adds to a request.
@@ -80,7 +80,7 @@ class Destination(ABC):
         """What it does not have yet."""
 
     @abstractmethod
-    def request(self, parcels: Sequence[Parcel], timeout: float) -> Reply:
+    def request(self, parcels: Sequence[Parcel], timeout: float) -> BackendReply:
         """One attempt. The service retries, splits and records."""
 
     def requests(self, parcels: Sequence[Parcel]) -> Iterable[Sequence[Parcel]]:
@@ -97,6 +97,6 @@ class Destination(ABC):
     def close(self) -> None:  # noqa: B027
         """Let go of any connection. A later request opens another."""
 
-    def failure(self, reply: Reply) -> Undelivered:
+    def failure(self, reply: BackendReply) -> Undelivered:
         """It is no use sending more."""
         return Undelivered(f"{self} {reply.what}. {reply.next_step}")

@@ -10,7 +10,7 @@ from subagent_otel import __version__
 from subagent_otel.deliver.accounting.account import Account
 from subagent_otel.deliver.destinations.base import Destination, Parcel
 from subagent_otel.deliver.owed_spans import Spans, owed_spans
-from subagent_otel.deliver.replies import Reply, Status
+from subagent_otel.deliver.replies import BackendReply, Status
 from subagent_otel.store.database import Database
 from subagent_otel.store.ledger import Ledger
 from subagent_otel.telemetry.attributes import Repeated, Value, session_attributes
@@ -22,7 +22,7 @@ _CLIENT = 3
 _ERROR = 2
 
 
-class File(Destination):
+class TraceFile(Destination):
     """It starts empty, so its ledger is in memory. That keeps out a prompt that two inputs have."""
 
     kind = "file"
@@ -42,9 +42,9 @@ class File(Destination):
             line = _line(some)
             yield Parcel(some.about, some.subject, some.items, line, len(line))
 
-    def request(self, parcels: Sequence[Parcel], timeout: float) -> Reply:
+    def request(self, parcels: Sequence[Parcel], timeout: float) -> BackendReply:
         self._file.writelines(parcel.contents for parcel in parcels)
-        return Reply(Status.TAKEN)
+        return BackendReply(Status.TAKEN)
 
 
 def _line(some: Spans) -> bytes:

@@ -13,7 +13,7 @@ from subagent_otel.deliver.destinations.backend import Backend
 from subagent_otel.deliver.destinations.base import About, Parcel
 from subagent_otel.deliver.otlp.endpoints import Endpoint
 from subagent_otel.deliver.owed_figures import owed_parts
-from subagent_otel.deliver.replies import Reply, Status
+from subagent_otel.deliver.replies import BackendReply, Status
 from subagent_otel.ids import id_within
 from subagent_otel.model import Prompt
 from subagent_otel.store.database import Database
@@ -114,10 +114,10 @@ class Metrics(Backend):
         dated = [(parcel.backfill or now, gauges) for parcel in parcels for gauges in parcel.contents]
         return encode(dated, self.options.origin.given[names.SERVICE])
 
-    def request(self, parcels: Sequence[Parcel], timeout: float) -> Reply:
+    def request(self, parcels: Sequence[Parcel], timeout: float) -> BackendReply:
         newest = parcels[0].backfill if parcels else 0.0
         if newest and len(self._refused) >= _REFUSALS_THAT_SHOW_A_LIMIT and newest <= max(self._refused):
-            return Reply(Status.INVALID, "refused others that are as old")
+            return BackendReply(Status.INVALID, "refused others that are as old")
         reply = super().request(parcels, timeout)
         if newest and reply.status is Status.TAKEN:
             self._refused = [refused for refused in self._refused if refused < newest]

@@ -11,7 +11,7 @@ from subagent_otel.deliver.alerts import Alerting
 from subagent_otel.deliver.destinations.alerted import Alerted
 from subagent_otel.deliver.destinations.base import Parcel
 from subagent_otel.deliver.messages import message
-from subagent_otel.deliver.replies import Reply, Status, Undelivered
+from subagent_otel.deliver.replies import BackendReply, Status, Undelivered
 from subagent_otel.store.database import Database
 from subagent_otel.store.ledger import Ledger
 
@@ -29,7 +29,7 @@ class Webhook(Alerted):
     def __str__(self) -> str:
         return f"The webhook at {urls.site(self._url)}"  # The rest of its URL is its secret.
 
-    def request(self, parcels: Sequence[Parcel], timeout: float) -> Reply:
+    def request(self, parcels: Sequence[Parcel], timeout: float) -> BackendReply:
         from subagent_otel.deliver.posting import Poster
 
         alerts = [alert for parcel in parcels for alert in parcel.contents]
@@ -37,19 +37,19 @@ class Webhook(Alerted):
         with closing(poster.session):
             return poster.post(orjson.dumps(message(alerts, self._url)), timeout)
 
-    def failure(self, reply: Reply) -> Undelivered:
+    def failure(self, reply: BackendReply) -> Undelivered:
         return Undelivered(f"{self} {reply.what}. Check its URL; the next run tries again.")
 
 
-def _reply(response: "Response") -> Reply:
+def _reply(response: "Response") -> BackendReply:
     from subagent_otel.deliver.posting import retry_after
 
     code = response.status_code
     if 200 <= code < 300:
-        return Reply(Status.TAKEN)
+        return BackendReply(Status.TAKEN)
     status = Status.FAILED
     if code in (408, 429) or code >= 500:
         status = Status.BUSY
     elif code == 413:
         status = Status.OVERLOADED
-    return Reply(status, f"answered HTTP {code}", wait=retry_after(response))
+    return BackendReply(status, f"answered HTTP {code}", wait=retry_after(response))

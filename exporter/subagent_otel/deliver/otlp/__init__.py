@@ -7,13 +7,13 @@ encode with the official encoders, and this carries the bytes and reads each rep
 from typing import Protocol
 
 from subagent_otel.deliver.otlp.endpoints import Endpoint
-from subagent_otel.deliver.replies import Reply
+from subagent_otel.deliver.replies import BackendReply
 
 
 class Channel(Protocol):
     """One connection, for as many requests as there are."""
 
-    def request(self, body: bytes, timeout: float) -> Reply: ...
+    def request(self, body: bytes, timeout: float) -> BackendReply: ...
 
     def close(self) -> None: ...
 

@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from subagent_otel.deliver.otlp.endpoints import Endpoint
 from subagent_otel.deliver.posting import Poster, retry_after
-from subagent_otel.deliver.replies import ADDRESS, CREDENTIALS, LATER, SEE_ITS_LOG, Reply, Status
+from subagent_otel.deliver.replies import ADDRESS, CREDENTIALS, LATER, SEE_ITS_LOG, BackendReply, Status
 
 _BY_CODE = {
     **dict.fromkeys((400, 422), (Status.INVALID, SEE_ITS_LOG)),
@@ -34,7 +34,7 @@ class HttpChannel:
         if endpoint.client_certificate:
             session.cert = (endpoint.client_certificate, endpoint.client_key or endpoint.client_certificate)
 
-    def request(self, body: bytes, timeout: float) -> Reply:
+    def request(self, body: bytes, timeout: float) -> BackendReply:
         if self._compression == "gzip":
             body = gzip.compress(body, compresslevel=6)
         elif self._compression == "deflate":
@@ -45,18 +45,20 @@ class HttpChannel:
         self._poster.session.close()
 
 
-def _reply(response: requests.Response) -> Reply:
+def _reply(response: requests.Response) -> BackendReply:
     code = response.status_code
     answered = f"answered HTTP {code}"
     if 200 <= code < 300:
         rejected = _rejected(response)
         if rejected is None:
-            return Reply(Status.NOT_SERVED, "answered with a web page or other text, not with OTLP", ADDRESS)
-        return Reply(Status.TAKEN, rejected=rejected)
+            return BackendReply(Status.NOT_SERVED, "answered with a web page or other text, not with OTLP", ADDRESS)
+        return BackendReply(Status.TAKEN, rejected=rejected)
     if 300 <= code < 400:
-        return Reply(Status.FAILED, f"{answered}, a redirect, which is not followed", "Give the final URL, or log in.")
+        return BackendReply(
+            Status.FAILED, f"{answered}, a redirect, which is not followed", "Give the final URL, or log in."
+        )
     status, next_step = _BY_CODE.get(code, (Status.FAILED, SEE_ITS_LOG))
-    return Reply(status, answered, next_step, wait=retry_after(response))
+    return BackendReply(status, answered, next_step, wait=retry_after(response))
 
 
 def _rejected(response: requests.Response) -> int | None:

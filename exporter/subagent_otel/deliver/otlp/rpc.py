@@ -16,7 +16,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceS
 from subagent_otel import __version__, urls
 from subagent_otel.deliver import replies
 from subagent_otel.deliver.otlp.endpoints import Endpoint
-from subagent_otel.deliver.replies import ADDRESS, CREDENTIALS, LATER, SEE_ITS_LOG, Reply, Status, Undelivered
+from subagent_otel.deliver.replies import ADDRESS, CREDENTIALS, LATER, SEE_ITS_LOG, BackendReply, Status, Undelivered
 
 _Code = grpc.StatusCode
 _SMALLER = "Raise its limits, or send less content."
@@ -44,14 +44,14 @@ class GrpcChannel:
         self._stub = stub(self._channel)
         self._metadata = tuple(endpoint.headers.items())
 
-    def request(self, body: bytes, timeout: float) -> Reply:
+    def request(self, body: bytes, timeout: float) -> BackendReply:
         try:
             response = self._stub.Export(self._request_type.FromString(body), timeout, self._metadata)
         except grpc.RpcError as error:
             return _reply(error)
         except ValueError:
-            return Reply(Status.FAILED, "could not be asked: gRPC takes only ASCII headers", "Check them.")
-        return Reply(Status.TAKEN, rejected=getattr(response.partial_success, self._rejected))
+            return BackendReply(Status.FAILED, "could not be asked: gRPC takes only ASCII headers", "Check them.")
+        return BackendReply(Status.TAKEN, rejected=getattr(response.partial_success, self._rejected))
 
     def close(self) -> None:
         self._channel.close()
@@ -82,20 +82,20 @@ def _read(path: str) -> bytes | None:
         raise Undelivered(f"{path} cannot be read: {error.strerror}. Check the certificate files.") from None
 
 
-def _reply(error: Any) -> Reply:
+def _reply(error: Any) -> BackendReply:
     code = error.code()
     details = error.details() or ""
     answered = f"answered {code.name}"
     if (wait := _retry_delay(dict(error.trailing_metadata() or ()))) is not None:
-        return Reply(Status.BUSY, answered, LATER, wait=wait)
+        return BackendReply(Status.BUSY, answered, LATER, wait=wait)
     if code is _Code.RESOURCE_EXHAUSTED and "larger than" in details:
-        return Reply(Status.TOO_LARGE, answered, _SMALLER)
+        return BackendReply(Status.TOO_LARGE, answered, _SMALLER)
     if code is _Code.UNAVAILABLE:
         return replies.TLS_FAILED if re.search("SSL|TLS|[Hh]andshake", details) else replies.UNREACHABLE
     if code is _Code.DEADLINE_EXCEEDED:
         return replies.TIMED_OUT
     status, next_step = _BY_CODE.get(code, (Status.FAILED, SEE_ITS_LOG))
-    return Reply(status, answered, next_step)
+    return BackendReply(status, answered, next_step)
 
 
 def _retry_delay(trailers: dict[str, bytes]) -> float | None:
