@@ -1,6 +1,31 @@
 import os
+import sys
 
 import pytest
+
+from tests import support
+from tests.forking import Forker
+
+LOCALE = {"LANG": "C.UTF-8"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-fork", action="store_true", help="start every command from nothing, as a user does")
+
+
+@pytest.fixture(scope="session")
+def forker():
+    forker = Forker(LOCALE)
+    yield forker
+    forker.close()
+
+
+@pytest.fixture(autouse=True)
+def quick_start(request, forker, monkeypatch):
+    """Windows cannot fork, and the system libraries of macOS are not safe after one."""
+    starts_for_real = request.config.getoption("no_fork") or request.node.get_closest_marker("no_fork")
+    if sys.platform == "linux" and not starts_for_real:
+        monkeypatch.setattr(support, "forker", forker)
 
 
 @pytest.fixture(autouse=True)
@@ -11,6 +36,6 @@ def home(tmp_path, monkeypatch):
     for name in os.environ.keys() - {"PATH", "PYTEST_CURRENT_TEST", "SYSTEMROOT"}:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("LANG", LOCALE["LANG"])
     monkeypatch.chdir(folder)
     return folder

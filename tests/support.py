@@ -13,12 +13,16 @@ ROOT = Path(__file__).resolve().parent.parent
 RECORDINGS = ROOT / "tests/recordings"
 BIN = Path(sys.executable).parent
 
+forker = None  # conftest.py sets it for each test whose commands need not start from nothing.
+
 
 def run(program, *args, env=None, stdin="", timeout=120):
     command = [str(BIN / program), *map(str, args)]
-    done = subprocess.run(
-        command, env=os.environ | (env or {}), input=stdin, capture_output=True, encoding="utf-8", timeout=timeout
-    )
+    env = os.environ | {name: os.fspath(value) for name, value in (env or {}).items()}
+    if forker and forker.can_run(command, env):
+        done = forker.run(command, env, stdin, timeout)
+    else:
+        done = subprocess.run(command, env=env, input=stdin, capture_output=True, encoding="utf-8", timeout=timeout)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
