@@ -182,7 +182,7 @@ def _wrap(words: list[str], reader: Reader, policy: Policy, publisher: Publisher
         if (policy.enforce or policy.recover) and not publisher.flags.report_only:
             from subagent_gate.wrap.guarded import Guard
 
-            guard = Guard(policy, reader.prices.users_path, folder, publisher)
+            guard = Guard(policy, reader.prices, folder, publisher)
         elif PLUGIN_PLACEHOLDER in words:
             from subagent_gate.wrap.guarded import with_idle_plugin
 

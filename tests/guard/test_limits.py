@@ -84,12 +84,13 @@ def test_the_main_thread_is_never_stopped():
     assert guard.before(guard.main, guard.main.use("Bash")) is None
 
 
-def test_the_users_rates_are_the_guards():
+def test_the_users_rates_are_the_guards_as_they_were_at_the_start():
     rates = dict.fromkeys(["input", "output", "cache_read", "cache_write_5m", "cache_write_1h"], 1000)
     Path("rates.json").write_text(json.dumps({"models": {"in-house": rates}}))
     Path(".config/subagent-otel").mkdir(parents=True)
     Path(".config/subagent-otel/config.toml").write_text('prices = "../../rates.json"')
     guard = Guarded("max_agent_cost = 1")
+    Path("rates.json").write_text(json.dumps({"models": {"in-house": dict.fromkeys(rates, 0)}}))
     assert step(guard.work(guard.start(), model="in-house")) == "ordered"
 
 

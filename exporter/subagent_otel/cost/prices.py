@@ -72,6 +72,7 @@ class Prices:
     def __init__(self, path: str | None = None) -> None:
         self.path = path or _SHIPPED
         self.users_path = path or ""
+        self.users_table: dict[str, Any] = {}  # As it was read.
         self._models: dict[str, Tiers] = {}
         self._spellings: dict[str, str] = {}
         self._rules: dict[str, float] = {}
@@ -82,13 +83,14 @@ class Prices:
         self._own_models: set[str] = set()
         self._add(_SHIPPED)
         if path is not None:
-            self._own_models = self._add(path)
+            self.users_table = self._add(path)
+            self._own_models = set(map(canonical, self.users_table.get("models", {})))
 
-    def _add(self, path: str) -> set[str]:
-        """Returns the models that the file prices."""
+    def _add(self, path: str) -> dict[str, Any]:
+        """Returns the file's table."""
         try:
             with open(path, "rb") as file:
-                table = json.load(file)
+                table: dict[str, Any] = json.load(file)
             rules = table.get("rules", {})
             models = {canonical(name): _tiers(entry) for name, entry in table.get("models", {}).items()}
             if not table.keys() & {"models", "spellings", "rules"}:
@@ -106,7 +108,7 @@ class Prices:
         if self._replaces_all:
             self._models.clear()
         self._models |= models
-        return set(models)
+        return table
 
     @property
     def fingerprint(self) -> str:

@@ -32,7 +32,7 @@ def command(context: click.Context, /, folder: str | None, policy_file: str | No
     run subagent-gate --enforce -- claude -p ...
     """
     if policy_file:
-        for line in _in_words(plan_for_plugin(Policy.read(policy_file), prices="")):
+        for line in _in_words(plan_for_plugin(Policy.read(policy_file))):
             click.echo(harmless(line))
     elif folder:
         _write(folder)

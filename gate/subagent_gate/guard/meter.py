@@ -100,7 +100,7 @@ def _read_on(state: State, spender: Spender, path: str, keys: list[str]) -> bool
         spender.tally_session = state.event.session
     priced = [key for key in keys if key in _NEED_PRICES]
     before = tally.cost
-    is_there = tally.read_on(path, _prices(state.plan.prices) if priced else None)
+    is_there = tally.read_on(path, _prices(state.prices_file) if priced else None)
     state.session.cost += tally.cost - before
     spender.tally = vars(tally)
     if tally.unpriced and priced:
@@ -109,7 +109,7 @@ def _read_on(state: State, spender: Spender, path: str, keys: list[str]) -> bool
 
 
 @cache
-def _prices(path: str) -> "Prices":
+def _prices(path: str | None) -> "Prices":
     from subagent_otel.cost.prices import Prices
 
-    return Prices(path or None)
+    return Prices(path)

@@ -7,22 +7,23 @@ import sys
 from typing import Any
 
 from subagent_gate.guard.protocol import REPORTING_TOOLS, SPAWNING_TOOLS, WORKFLOW_TOOL
-from subagent_gate.guard.state import Plan
+from subagent_gate.guard.state import PLAN, PRICES, Plan
+from subagent_gate.guard.store import Store
 from subagent_gate.policy import Policy
 from subagent_gate.report import Severity
 from subagent_gate.rules.table import RULES
 from subagent_gate.selectors import Subject
 from subagent_otel import __version__
+from subagent_otel.cost.prices import Prices
 
 _TIMEOUT = 10  # Seconds after which Claude Code goes on without the hook.
 _STOP_TIMEOUT = 180  # It pauses before a retry.
 
 
-def plan_for(policy: Policy, enforce: bool, prices: str) -> Plan:
+def plan_for(policy: Policy, enforce: bool) -> Plan:
     plan = Plan()
     plan.recover = policy.recover
     plan.max_cost = _limits(policy, of_each_agent=False).get("max_cost")
-    plan.prices = os.path.abspath(prices) if prices else ""
     if enforce:
         types = {"", *(selector.type for selector in policy.severities)}
         types.update(*(value.limits_by_type for value in policy.values.values()))
@@ -31,11 +32,18 @@ def plan_for(policy: Policy, enforce: bool, prices: str) -> Plan:
     return plan
 
 
-def plan_for_plugin(policy: Policy, prices: str) -> Plan:
+def plan_for_plugin(policy: Policy) -> Plan:
     """To give the plugin a policy is to ask for it to be held."""
-    plan = plan_for(policy, policy.enforce is not False, prices)
+    plan = plan_for(policy, policy.enforce is not False)
     plan.by_plugin = True
     return plan
+
+
+def prepare(store: Store, plan: Plan, prices: Prices) -> None:
+    """The hooks read only these copies, so an agent that edits the policy or the prices loosens nothing."""
+    if prices.users_table:
+        store.write(PRICES, prices.users_table)
+    store.write(PLAN, vars(plan))
 
 
 def _limits(policy: Policy, of_each_agent: bool, type: str = "") -> dict[str, float]:

@@ -19,28 +19,26 @@ def set_up(store: Store) -> str:
     # First, so that whatever goes wrong below is told only once.
     store.write(PLAN, vars(Plan(by_plugin=True)))
     try:
-        plan, path = _read_policy()
+        path = _take_policy(store)
     except Problem as problem:
         line = f"{problem} The guard is off until you start a new session."
         guard_log.write_fault(line)
         return f"subagent-guard: {line}"
-    store.write(PLAN, vars(plan))
     guard_log.write(f"a session started under {path}." if path else "a session started with no policy to hold.")
     return ""
 
 
-def _read_policy() -> tuple[Plan, str]:
-    from subagent_gate.guard.planning import plan_for_plugin
+def _take_policy(store: Store) -> str:
+    """Returns its path, if there is one."""
+    from subagent_gate.guard.planning import plan_for_plugin, prepare
     from subagent_gate.policy import Policy
     from subagent_otel.cost.prices import Prices
     from subagent_otel.settings import resolve
 
     settings = resolve({}, os.environ, ("guard_policy", "prices"))
-    if not settings.guard_policy:
-        return Plan(by_plugin=True), ""
-    policy = Policy.read(settings.guard_policy)
-    prices = Prices(settings.prices or None)  # A table that cannot be read is told of now, and not in every hook.
-    return plan_for_plugin(policy, prices.users_path), settings.guard_policy
+    if settings.guard_policy:
+        prepare(store, plan_for_plugin(Policy.read(settings.guard_policy)), Prices(settings.prices or None))
+    return settings.guard_policy
 
 
 def clean_up(store: Store) -> None:

@@ -45,7 +45,7 @@ def _current(earlier: State) -> Iterator[State]:
 
 
 def _read_this_invocation(state: State) -> Invocation | None:
-    reader = Reader(Liveness(0, assume_ended=True), Prices(state.plan.prices or None))
+    reader = Reader(Liveness(0, assume_ended=True), Prices(state.prices_file))
     for invocation in reader.load(reader.find([state.event.transcript]).sources).invocations:
         if invocation.session == state.event.session and invocation.transcripts:
             return invocation.only([each for each in invocation.prompts if each.main.end >= state.session.began])

@@ -8,6 +8,7 @@ from subagent_gate.guard.store import Store
 from subagent_otel.read.one_agent import AgentFile, find_agent, public_id
 
 PLAN = "plan"
+PRICES = "prices"  # A copy of the user's own rates, if there are any.
 SESSIONS = "session-"  # A wrapped script can run several.
 MAX_LABEL = 200
 _UNSAID = 10  # Lines that are kept for the user.
@@ -21,7 +22,6 @@ class Plan:
         self.agent_limits: dict[str, dict[str, float]] = {}  # By agent type, with "" for any other.
         self.recover = 0
         self.max_cost: float | None = None  # Also where it is not enforced: a retry must not break it.
-        self.prices = ""
         self.by_plugin = False  # And not by the wrapper.
         self.own_limits: dict[str, float] = {}  # --max-turns and --max-budget-usd, as the wrapper sees them.
         vars(self).update(stored)
@@ -113,6 +113,12 @@ class State:
     def add_caller(self) -> Agent:
         self._agents[self.event.agent] = Agent(id=self.event.agent, type=self.event.agent_type[:MAX_LABEL])
         return self._agents[self.event.agent]
+
+    @property
+    def prices_file(self) -> str | None:
+        if self.store.has(PRICES):
+            return self.store.path(PRICES)
+        return None
 
     def file_of(self, agent: str) -> AgentFile | None:
         return find_agent(self.event.transcript, agent)

@@ -20,13 +20,13 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """It lasts until the file is closed, so the system frees the lock of a hook that is killed."""
-        with open(self._path("lock"), "ab", opener=_private) as file:
+        with open(self.path("lock"), "ab", opener=_private) as file:
             _lock(file.fileno())
             yield
 
     def read(self, name: str) -> dict[str, Any] | None:
         try:
-            with open(self._path(name), "rb") as file:
+            with open(self.path(name), "rb") as file:
                 stored: dict[str, Any] = json.loads(file.read())
         except FileNotFoundError:
             return None
@@ -34,31 +34,31 @@ class Store:
 
     def write(self, name: str, value: dict[str, Any]) -> None:
         # In place, as ext4 flushes a file to the disk when it is replaced or emptied.
-        with open(self._path(name), "wb", opener=lambda path, flags: _private(path, flags & ~os.O_TRUNC)) as file:
+        with open(self.path(name), "wb", opener=lambda path, flags: _private(path, flags & ~os.O_TRUNC)) as file:
             file.write(json.dumps(value).encode())
             file.truncate()
 
     def has(self, name: str) -> bool:
-        return os.path.exists(self._path(name))
+        return os.path.exists(self.path(name))
 
     def read_all(self, prefix: str) -> list[dict[str, Any]]:
         return [self.read(name) or {} for name in os.listdir(self.folder) if name.startswith(prefix)]
 
     def append(self, entry: dict[str, str]) -> None:
-        with open(self._path(_JOURNAL), "ab", opener=_private) as file:
+        with open(self.path(_JOURNAL), "ab", opener=_private) as file:
             file.write(f"{json.dumps(entry)}\n".encode())
 
     def journal(self, offset: int = 0) -> tuple[list[dict[str, str]], int]:
         """The entries from there on, and where they end. It needs no lock: a line that is not whole is left out."""
         try:
-            with open(self._path(_JOURNAL), "rb") as file:
+            with open(self.path(_JOURNAL), "rb") as file:
                 file.seek(offset)
                 lines = [line for line in file if line.endswith(b"\n")]
         except FileNotFoundError:
             lines = []
         return [json.loads(line) for line in lines], offset + sum(map(len, lines))
 
-    def _path(self, name: str) -> str:
+    def path(self, name: str) -> str:
         return os.path.join(self.folder, file_name(name))
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from subagent_gate.guard import planning
-from subagent_gate.guard.state import PLAN, SESSIONS, record_of
+from subagent_gate.guard.state import SESSIONS, record_of
 from subagent_gate.guard.store import Store
 from subagent_gate.policy import Policy
 from subagent_gate.publish import Publisher
 from subagent_gate.wrap import child, command, watched
 from subagent_gate.wrap.unmarked_stops import with_stops
+from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
 from subagent_otel.model import Invocation, Outcome
 from subagent_otel.text import plural, who
@@ -32,9 +33,10 @@ def _with_plugin(words: Sequence[str], plugin: str) -> list[str]:
 
 
 class Guard:
-    def __init__(self, policy: Policy, prices: str, scratch: str, publisher: Publisher) -> None:
+    def __init__(self, policy: Policy, prices: Prices, scratch: str, publisher: Publisher) -> None:
         self._publisher = publisher
-        self._plan = planning.plan_for(policy, bool(policy.enforce), prices)
+        self._plan = planning.plan_for(policy, bool(policy.enforce))
+        self._prices = prices
         if policy.enforce and not self._plan.enforces:
             publisher.warn("there is no limit to enforce. Give one, such as --max-agent-cost 2.")
         self._scratch = scratch
@@ -63,7 +65,7 @@ class Guard:
             if place is not None and flag in words:
                 raise Problem(f"{flag} turns hooks off, and the guard is a hook, so claude was not started. Remove it.")
         self._plan.own_limits = command.own_limits(words, os.environ)
-        self._store.write(PLAN, vars(self._plan))
+        planning.prepare(self._store, self._plan, self._prices)
         hook = planning.this_command("--state", self._store.folder)
         planning.write_plugin(self._plugin, planning.hooks_for(hook, self._plan))
         if place is None:
