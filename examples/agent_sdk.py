@@ -30,7 +30,7 @@ async def run(prompt: str, policy_file: str, plugin: str) -> ResultMessage:
 
 
 def main(policy_file: str, prompt: str, endpoint: str | None = None) -> int:
-    policy = Policy.read(policy_file)  # Before the run, so that the agent cannot change the verdict.
+    policy = Policy.read(policy_file)  # Before claude starts, so that the agent cannot change the verdict.
     with tempfile.TemporaryDirectory() as plugin:
         subprocess.run(["subagent-guard", "--write-plugin", plugin], check=True)
         result = asyncio.run(run(prompt, policy_file, plugin))

@@ -1,5 +1,5 @@
 name: subagent-gate
-description: Fail the job when a Claude Code run lost a subagent. Give one of path, command and setup.
+description: Fail the job when Claude Code lost a subagent. Give one of path, command and setup.
 
 inputs:
   path:
@@ -28,7 +28,7 @@ inputs:
     description: A file for a JUnit report.
   record:
     description: >-
-      A file for the record, which has the run's outcomes and figures and no content. By default it is a new file in
+      A file for the record, which has outcomes and figures and no content. By default it is a new file in
       subagent-records, in the runner's temporary folder.
   report-only:
     description: Report the real verdict without failing the job.
@@ -42,7 +42,7 @@ outputs:
     description: pass, fail, unjudged or skipped.
     value: ${{ steps.gate.outputs.verdict }}
   cost:
-    description: The run's API-equivalent cost in dollars. Empty when it is not known.
+    description: The API-equivalent cost in dollars. Empty when it is not known.
     value: ${{ steps.gate.outputs.cost }}
   lost:
     description: How many subagent runs were lost, whatever the policy made of them.

@@ -26,7 +26,7 @@ groups:
           severity: '{{ if eq $labels.deliberate "true" }}info{{ else }}critical{{ end }}'
         annotations:
           summary: "Subagent {{ $labels.agent_type }} was killed ({{ $labels.cause }}) in {{ $labels.repository }}"
-          description: &details "Its work is missing. To see the run: subagent-otel show {{ $labels.session_id }}"
+          description: &details "Its work is missing. To see the session: subagent-otel show {{ $labels.session_id }}"
           trace_url: &trace "http://localhost:16686/trace/{{ $labels.trace_id }}"
           runbook: docs/alerts.md#subagentkilled
 

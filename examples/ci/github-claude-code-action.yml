@@ -58,7 +58,7 @@ jobs:
           BASE: ${{ github.event.pull_request.base.sha }}
         run: git show "$BASE:.github/subagent-gate.toml" >"$RUNNER_TEMP/policy.toml"
 
-      - name: Gate the run
+      - name: Gate the review
         if: ${{ !cancelled() }}
         uses: YOUR-ORG/subagent-otel/deploy/action@main
         with:

@@ -27,7 +27,7 @@ jobs:
       - name: Install Claude Code
         run: npm install --global @anthropic-ai/claude-code
 
-      - name: Review, and gate the run
+      - name: Review under the gate
         uses: YOUR-ORG/subagent-otel/deploy/action@main
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

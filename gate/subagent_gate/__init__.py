@@ -1,1 +1,1 @@
-"""Fail a build when a Claude Code run lost a subagent."""
+"""Fail a build when Claude Code lost a subagent."""

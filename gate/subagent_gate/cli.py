@@ -82,7 +82,7 @@ def _explain(context: click.Context, _option: click.Parameter, selector: str | N
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", help="Default: text.")
 @_report_option("--junit", help="Also write JUnit XML, with a case for each agent.")
 @_report_option("--markdown", help="Also write a summary in Markdown, with the tree of agents.")
-@_report_option("--record", help="Also write a record of the run, with no content. Every command reads it.")
+@_report_option("--record", help="Also write a record of the invocation, with no content. Every command reads it.")
 @click.option("--report-only", is_flag=True, help="Report the real verdict, and exit 0.")
 @click.option(
     "--retryable-exit-code",
@@ -92,7 +92,7 @@ def _explain(context: click.Context, _option: click.Parameter, selector: str | N
 )
 @click.option("--export", is_flag=True, help="Also send the trace, as subagent-otel export would.")
 @click.option("--export-timeout", metavar="TIME", default="10s", callback=_seconds, help="Default: 10s.")
-@_path_option("--projects", metavar="DIR", help="Where the transcripts of run output or of a session id are.")
+@_path_option("--projects", metavar="DIR", help="Where the transcripts of saved output or of a session id are.")
 @_path_option("--prices", help="Your own rates, on top of the list prices.")
 @click.option(
     "--explain",
@@ -102,7 +102,9 @@ def _explain(context: click.Context, _option: click.Parameter, selector: str | N
     expose_value=False,
     help="Say what a finding means and how to fix it, and exit.",
 )
-@click.option("--suggest", is_flag=True, help="Print a policy with limits from past runs: the PATHs, or your history.")
+@click.option(
+    "--suggest", is_flag=True, help="Print a policy with limits from past subagents: the PATHs, or your history."
+)
 @click.version_option(__version__, message="subagent-gate %(version)s")
 @click.pass_obj
 def command(
@@ -115,7 +117,7 @@ def command(
     suggest: bool,
     **flags: Any,
 ) -> int:
-    """Fail a build when a Claude Code run lost a subagent.
+    """Fail a build when Claude Code lost a subagent.
 
     A PATH is the JSON output of claude -p (- is standard input), a transcript, a record, a folder of them, or a
     session id. A command after -- is run first, and then judged.
@@ -125,10 +127,10 @@ def command(
     if suggest:
         return _suggest(paths, words, projects, prices)
     if bool(paths) == (words is not None) or words == []:
-        raise click.UsageError("Give either the PATH of a run to judge, or -- and a command to run.")
+        raise click.UsageError("Give either a PATH to judge, or -- and a command to run.")
     if paths and (flags["enforce"] or flags["recover"] not in (None, "0")):
         raise click.UsageError(
-            "--enforce and --recover act while claude runs, so they need -- and a command. To judge a run that the "
+            "--enforce and --recover act while claude runs, so they need -- and a command. To judge work that the "
             "guard's plugin has recovered, pass --forgive-recovered, or its policy."
         )
     report_flags = ReportFlags(**{name: flags.pop(name) for name in ReportFlags._fields})

@@ -74,7 +74,8 @@ def _undefined_types(evidence: Evidence, policy: Policy) -> Iterator[str]:
     defined = list(dict.fromkeys([*evidence.invocation.agent_types, *filter(None, started)]))
     for type in policy.agent_types:
         if type not in defined and type not in _NEVER_LISTED:
-            yield f"The policy names the agent type {type}, which this run does not define. {suggestion(type, defined)}"
+            hint = suggestion(type, defined)
+            yield f"The policy names the agent type {type}, which this session does not define. {hint}"
 
 
 def _apply_rules(evidence: Evidence, policy: Policy) -> Iterator[Weighed]:

@@ -66,7 +66,7 @@ class Policy(NamedTuple):
         return self.values.get(rule) or RuleValue(rule)
 
     def limits_for(self, type: str) -> dict[str, float]:
-        """By key, the limits on an agent of this type and on the whole run, without those that are off."""
+        """By key, the limits on an agent of this type and on the whole session, without those that are off."""
         limits = {}
         for rule, value in self.values.items():
             limit = value.limit_for(type)
@@ -105,7 +105,7 @@ class Policy(NamedTuple):
             raise ValueError(f'it is a rule, not a key. Write warn = ["{key}"], or the same with error or off.')
         value = kind.added(self.value_of(key), given)
         if value.limits_by_type and not RULES[key].takes_type:
-            raise ValueError("it is about the whole run, so it takes no agent type. Give the number alone.")
+            raise ValueError("it is about the whole session, so it takes no agent type. Give the number alone.")
         return self._with_value(value)
 
     def _with_agents(self, given: object) -> "Policy":

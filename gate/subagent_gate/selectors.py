@@ -43,7 +43,7 @@ class Selector(NamedTuple):
         if dot:
             _check_cause(rule, cause)
         if colon and rule != LOST and not RULES[rule].takes_type:
-            raise ValueError(f"{rule} is about the whole run, so it takes no agent type. Write {rule} alone.")
+            raise ValueError(f"{rule} is about the whole session, so it takes no agent type. Write {rule} alone.")
         if colon and not type.strip():
             raise ValueError(f"{words!r} has no agent type after its colon. Add one, or remove the colon.")
         return Selector(rule, cause, type.strip())

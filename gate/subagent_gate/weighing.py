@@ -88,7 +88,9 @@ def _tolerate(weighed: Sequence[Weighed], policy: Policy) -> list[Weighed]:
     for each, selector in zip(weighed, selectors, strict=True):
         if selector:
             allowed = policy.tolerate[selector]
-            each = each.remarked(f"The policy tolerates {allowed} of {selector}, and this run has {errors[selector]}.")
+            each = each.remarked(
+                f"The policy tolerates {allowed} of {selector}, and this session has {errors[selector]}."
+            )
             if errors[selector] <= allowed:
                 each = each.forgiven()
         result.append(each)

@@ -117,7 +117,7 @@ def test_a_bad_disk_stops_no_sending_and_is_told(ledger, trouble):
             text=True,
         )
     assert (done.returncode, receiver.spans) == (0, export(output("nested")))
-    assert "the next run will send the same again" in done.stderr
+    assert "the next send will repeat this one" in done.stderr
 
 
 def test_a_damaged_record_is_set_aside_once(tmp_path, ledger):

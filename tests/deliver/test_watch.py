@@ -167,7 +167,7 @@ def test_only_appended_bytes_are_read(tmp_path):
     [
         ([], "nowhere to send"),
         (["missing", "--max-idle", "1"], "does not exist"),
-        ([output("nested"), "--max-idle", "1"], "is run output"),
+        ([output("nested"), "--max-idle", "1"], "is the output of claude -p"),
     ],
 )
 def test_it_refuses_to_start_for_nothing(arguments, words):

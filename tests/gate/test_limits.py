@@ -10,9 +10,9 @@ from tests.support import copy, output, recording
 @pytest.mark.parametrize(
     ("flag", "enough", "too_little", "message"),
     [
-        ("--max-cost", "0.19", "0.18", "The run cost $0.1840, over the limit of $0.1800."),
-        ("--max-depth", "3", "2", "The run nested subagents 3 deep, over the limit of 2."),
-        ("--max-spawned", "4", "3", "The run started 4 subagents, over the limit of 3."),
+        ("--max-cost", "0.19", "0.18", "The session cost $0.1840, over the limit of $0.1800."),
+        ("--max-depth", "3", "2", "The session nested subagents 3 deep, over the limit of 2."),
+        ("--max-spawned", "4", "3", "The session started 4 subagents, over the limit of 3."),
     ],
 )
 @pytest.mark.parametrize("form", [output, stream_alone, result_alone, lambda name: recording(name) / "projects"])

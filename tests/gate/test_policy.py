@@ -56,7 +56,7 @@ def test_policies_are_layered_in_order():
 )
 def test_a_type_that_the_run_does_not_define_gets_a_warning(flags):
     done = gate(output("one-foreground"), *flags.split(), "--format", "json")
-    warning = "The policy names the agent type auditer, which this run does not define. Did you mean auditor?"
+    warning = "The policy names the agent type auditer, which this session does not define. Did you mean auditor?"
     assert done.returncode == 0
     assert done.stderr == f"warning: {warning}\n"
     assert json.loads(done.stdout)["warnings"] == [warning]
@@ -95,7 +95,7 @@ def test_tolerating(allowance, expected):
 def test_tolerating_losses_leaves_other_rules_alone():
     report = judged(output("killed-budget"), "--tolerate", "5")
     assert outline(report) == ("fail", [("killed", "forgiven"), ("run_error", "error")])
-    assert messages(report)[0].endswith("The policy tolerates 5 of lost, and this run has 1.")
+    assert messages(report)[0].endswith("The policy tolerates 5 of lost, and this session has 1.")
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_a_remote_launch_is_a_warning_unless_the_policy_is_strict():
         ('off = ["killed:"]', "off: 'killed:' has no agent type after its colon. Add one, or remove the colon."),
         (
             'off = "max_cost:a"',
-            "off: max_cost is about the whole run, so it takes no agent type. Write max_cost alone.",
+            "off: max_cost is about the whole session, so it takes no agent type. Write max_cost alone.",
         ),
         ('warn = "killed"\noff = "killed"', "off: killed is also set to warning. Remove one of the two."),
         ('killed = "off"', 'killed: it is a rule, not a key. Write warn = ["killed"], or the same with error or off.'),
@@ -156,7 +156,10 @@ def test_a_remote_launch_is_a_warning_unless_the_policy_is_strict():
         ("max_depth = true", "max_depth: True is not a whole number of zero or more."),
         ("tolerate = -1", "tolerate: '-1' is not a whole number N, or SELECTOR=N such as refused=2."),
         ('forgive_recovered = "no"', "forgive_recovered: it must be true or false, without quotes."),
-        ('max_cost = "a=1"', "max_cost: it is about the whole run, so it takes no agent type. Give the number alone."),
+        (
+            'max_cost = "a=1"',
+            "max_cost: it is about the whole session, so it takes no agent type. Give the number alone.",
+        ),
         ("max_cost = []", "max_cost: it is an empty list. Give a number, or remove the key."),
         ("agents = 1", "agents: it takes each type's limits, under a heading such as [agents.Explore]."),
         (

@@ -52,7 +52,7 @@ def test_a_clean_run_passes_with_nothing_to_say(name):
 )
 def test_the_run_itself_ended_in_error(name, message, knob):
     finding = judged(output(name))["findings"][-1]
-    assert (finding["rule"], finding["message"]) == ("run_error", f"The run itself ended in error {message}")
+    assert (finding["rule"], finding["message"]) == ("run_error", f"Claude Code itself ended in error {message}")
     assert knob in finding["remedy"]
 
 
@@ -141,7 +141,10 @@ def test_a_continued_session_is_not_blamed_for_an_earlier_run():
 def test_a_spent_budget_names_who_spent_it(name, sentence):
     loss, run_error = judged(output(name))["findings"]
     assert loss["message"].endswith(sentence)
-    assert run_error["message"] == f"The run itself ended in error (budget_exhausted): its budget was spent. {sentence}"
+    assert (
+        run_error["message"]
+        == f"Claude Code itself ended in error (budget_exhausted): its budget was spent. {sentence}"
+    )
     assert "--max-budget-usd" in run_error["remedy"]
 
 

@@ -71,7 +71,7 @@ def test_no_example_policy_passes_on_the_counters_alone(name):
 def test_min_spawned():
     assert outline(judged(output("nested"), "--min-spawned", 4)) == ("pass", [])
     report = judged(output("nested"), "--min-spawned", 5)
-    assert messages(report) == ["The run started 4 subagents, under the minimum of 5."]
+    assert messages(report) == ["The session started 4 subagents, under the minimum of 5."]
 
 
 def test_min_spawned_cannot_be_judged_on_part_of_a_session():

@@ -69,7 +69,7 @@ def test_a_retry_in_the_resume_is_known_by_its_title_too():
 def test_requirements_and_limits_are_for_all_of_them():
     given = [*outputs(recording("continued-session")), "--off", "lost"]
     assert outline(judged(*given, "--required", "general-purpose", "--min-spawned", 2)) == ("pass", [])
-    assert messages(judged(*given, "--max-spawned", 1)) == ["The run started 2 subagents, over the limit of 1."]
+    assert messages(judged(*given, "--max-spawned", 1)) == ["The session started 2 subagents, over the limit of 1."]
 
 
 @pytest.mark.parametrize(("resume_did_work", "severity"), [(True, "forgiven"), (False, "error")])

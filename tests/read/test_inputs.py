@@ -166,7 +166,7 @@ def test_a_result_is_not_blamed_for_a_run_that_it_is_not(tmp_path):
     write_rows(main, rows(main)[: [row["type"] for row in rows(main)].index("cost-state") + 1])
     write_rows(folder / "second.json", rows(folder / "stdout2.jsonl")[-1:])
     done = gate(folder / "second.json")
-    assert (done.returncode, "does not have this run" in done.stdout + done.stderr) == (0, True)
+    assert (done.returncode, "does not have this invocation" in done.stdout + done.stderr) == (0, True)
 
 
 def test_what_one_process_parsed_links_in_another():

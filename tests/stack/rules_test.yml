@@ -22,7 +22,7 @@ tests:
               deliberate: "false"
             exp_annotations:
               <<: &links
-                description: "Its work is missing. To see the run: subagent-otel show s"
+                description: "Its work is missing. To see the session: subagent-otel show s"
                 trace_url: http://localhost:16686/trace/t
               summary: Subagent reviewer was killed (system) in acme/shop
               runbook: docs/alerts.md#subagentkilled

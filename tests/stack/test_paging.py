@@ -85,7 +85,7 @@ def test_a_kill_pages_once_and_resolves_however_often_it_is_exported(stack, page
     assert (alert["labels"]["alertname"], alert["labels"]["severity"]) == ("SubagentKilled", "critical")
     assert alert["annotations"] == {
         "summary": "Subagent general-purpose was killed (system) in acme/shop",
-        "description": f"Its work is missing. To see the run: subagent-otel show {span['session.id']}",
+        "description": f"Its work is missing. To see the session: subagent-otel show {span['session.id']}",
         "trace_url": f"http://localhost:16686/trace/{span['traceId']}",
         "runbook": "docs/alerts.md#subagentkilled",
     }

@@ -25,7 +25,7 @@ _REPOSITORY = {names.OWNER: "subagent-otel", names.REPOSITORY: "demo"}
 @click.command()
 @options.settings("endpoint", "protocol", "webhook", "trace_url")
 def demo(**flags: str | None) -> int:
-    """Play a recorded run as if it had just ended, and print where to see it.
+    """Play a recorded session as if it had just ended, and print where to see it.
 
     It is sent as `export` would send it, under the repository subagent-otel/demo. One of its subagents was killed, so
     it alerts whoever a real kill would. With no endpoint and no webhook, it is only printed.

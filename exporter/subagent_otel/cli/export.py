@@ -35,7 +35,7 @@ _QUEUE_PATIENCE = 10.0
 @options.since
 @click.option("--again", is_flag=True, help="Send even what was sent before.")
 @click.option("--retry-refused", is_flag=True, help="Send again only what the backend refused.")
-@click.option("--traceparent", metavar="VALUE", help="Join this W3C trace. Run output also joins TRACEPARENT.")
+@click.option("--traceparent", metavar="VALUE", help="Join this W3C trace. Saved output also joins TRACEPARENT.")
 @options.settings("content", "detail", "prices", "projects", "settle", "webhook", "trace_url", "workers")
 def export(
     paths: tuple[str, ...],

@@ -23,7 +23,7 @@ _SETTINGS = {
     "content": ("none|labels|full", "What text leaves: none, agents' titles (default), or prompts and results too."),
     "detail": ("all|agents", "`agents` leaves out the chat and execute_tool spans."),
     "prices": ("FILE", "Your own rates, in place of the list prices and Claude Code's totals."),
-    "projects": ("DIR", "Where the transcripts of run output or of a session id are."),
+    "projects": ("DIR", "Where the transcripts of saved output or of a session id are."),
     "settle": ("TIME", "A session has ended once its files are quiet for this long. Default: 1h."),
     "webhook": ("URL", "Post a message here for each loss that nobody chose."),
     "trace_url": ("URL", "A link to a trace in your backend, with {trace_id} in it."),

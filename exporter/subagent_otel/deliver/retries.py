@@ -18,7 +18,7 @@ _MAX_STRETCH = 15
 def paused(destination: Destination, pace: Pace, answer: str = "") -> Undelivered:
     until = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(pace.not_before))
     return Undelivered(
-        f"{destination}{answer} asked for a pause until {until}. What is owed is sent by a run after that."
+        f"{destination}{answer} asked for a pause until {until}. What is owed goes with the first send after that."
     )
 
 

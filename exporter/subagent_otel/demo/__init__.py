@@ -1,4 +1,4 @@
-"""A recorded run that ships with the package, to try a backend with. The CLI was real, and the model scripted."""
+"""A recorded session that ships with the package, to try a backend with. The CLI was real, and the model scripted."""
 
 import os
 import uuid

@@ -122,7 +122,7 @@ class Database:
     def _note(self, error: Exception) -> None:
         cause = error.strerror if isinstance(error, OSError) else error
         self.trouble = (
-            f"{self.path} cannot be used ({cause}), so the next run will send the same again. "
+            f"{self.path} cannot be used ({cause}), so the next send will repeat this one. "
             "Make room, or make it writable."
         )
 

@@ -87,7 +87,9 @@ _root = _Group("The root span, in addition")
 MODE = _root("claude.session.mode", "string", "`headless`, `interactive` or `unknown`.")
 PROMPT_COST = _root("claude.prompt.cost_usd", "double", "The whole trace's cost, with its unattributed usage.")
 COUNTS = _root.prefix("claude.subagents.", "int", "Our counts of subagent runs: `total`, `lost`, and each outcome.")
-STATS = _root.prefix("claude.subagent_stats.", "int", "Claude Code's own counters as given, if run output was read.")
+STATS = _root.prefix(
+    "claude.subagent_stats.", "int", "Claude Code's own counters as given, if the output of `claude -p` was read."
+)
 
 _workflow = _Group("`invoke_workflow` spans")
 WORKFLOW = _workflow("gen_ai.workflow.name", "string", "The workflow script's name.")

@@ -16,7 +16,7 @@ NO_TRANSCRIPT = Doubt("a subagent's own figures are only in its transcript.", KE
 NO_PRICE = Doubt("a model has no price.", "Give its rates with --prices.")
 _NO_TOTAL = Doubt(
     "the figure is a lower bound, and no final total from Claude Code bounds it.",
-    "Gate the JSON output of a run that ended by itself.",
+    "Gate the JSON output of a claude -p that ended by itself.",
 )
 
 

@@ -100,7 +100,7 @@ def _hold(
         amount = show(figure.value)
         if figure.doubt:
             amount = f"at least {amount}"
-        message = f"{about.name if about else 'The run'} {did.format(amount)}, over the limit of {show(limit)}."
+        message = f"{about.name if about else 'The session'} {did.format(amount)}, over the limit of {show(limit)}."
         if figure.has_unattributed:
             message += " Its own record is incomplete, so that includes the unattributed usage."
         yield Violation(message, about)

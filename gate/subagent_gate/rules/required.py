@@ -82,7 +82,7 @@ def min_spawned(evidence: Evidence, value: RuleValue) -> Iterator[Violation]:
         message = "the input does not say how many subagents started."
         yield Violation(message, remedy=f"That takes whole transcripts. {KEEP_TRANSCRIPTS}", undecided=True)
     else:
-        yield Violation(f"The run started {plural(spawned, 'subagent')}, under the minimum of {value.limit:,}.")
+        yield Violation(f"The session started {plural(spawned, 'subagent')}, under the minimum of {value.limit:,}.")
 
 
 def required_tool(evidence: Evidence, value: RuleValue) -> Iterator[Violation]:

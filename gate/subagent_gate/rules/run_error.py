@@ -10,8 +10,8 @@ from subagent_otel.model import Invocation, Mode, Outcome, Prompt, Run, Spend
 
 # The table of causes speaks of a subagent's knobs. The main thread has others.
 _REASON_AND_REMEDY = {
-    (Outcome.CUT_OFF, "max_turns"): ("it ran out of turns", "Raise --max-turns, or give the run less to do."),
-    (Outcome.KILLED, "system"): ("its budget was spent", "Raise --max-budget-usd, or give the run less to do."),
+    (Outcome.CUT_OFF, "max_turns"): ("it ran out of turns", "Raise --max-turns, or give it less to do."),
+    (Outcome.KILLED, "system"): ("its budget was spent", "Raise --max-budget-usd, or give it less to do."),
     (Outcome.KILLED, "user"): (
         "a hook halted it before it gave its answer",
         "Look for a hook that returns continue: false. If it is meant, pass --warn run_error.",
@@ -38,7 +38,7 @@ def _of_invocation(invocation: Invocation) -> Violation | None:
         if failed := [prompt for prompt in invocation.prompts if prompt.mode is Mode.HEADLESS and prompt.main.lost]:
             return _violation(invocation, failed, _opening(len(failed), len(invocation.prompts)))
     elif invocation.result.error:
-        opening = f"The run itself ended in error ({invocation.result.error})"
+        opening = f"Claude Code itself ended in error ({invocation.result.error})"
         return _violation(invocation, invocation.prompts[-1:], opening)
     return None
 
@@ -56,7 +56,7 @@ def _spend_of_recovery(later: Sequence[Invocation]) -> Spend | None:
 
 def _opening(failed: int, prompts: int) -> str:
     if prompts == 1:
-        return "The run itself ended in error"
+        return "Claude Code itself ended in error"
     return f"The main thread ended in error in {failed:,} of {prompts:,} prompts"
 
 

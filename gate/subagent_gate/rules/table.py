@@ -156,7 +156,7 @@ _LIMITS = (
         "max_cost",
         limits.max_cost,
         meaning="The main thread and its subagents together cost more than this.",
-        remedy="Stop such runs early with claude --max-budget-usd, or raise max_cost.",
+        remedy="Stop the spending early with claude --max-budget-usd, or raise max_cost.",
         value=DOLLARS,
         guarded=True,
         notes=[

@@ -37,7 +37,7 @@ def print_suggestion(paths: Sequence[str], settings: Settings) -> int:
         tell(problem)
     if not past.sessions:
         place = ", ".join(paths) or reader.history
-        raise Problem(f"There is no past run in {place} to learn from. Name a folder of records or transcripts.")
+        raise Problem(f"There is no session in {place} to learn from. Name a folder of records or transcripts.")
     click.echo(render(suggest(list({agent.id: agent for agent in past.agents}.values()))).encode(), nl=False)
     return UNUSABLE if past.problems else 0
 

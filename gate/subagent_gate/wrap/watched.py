@@ -91,7 +91,7 @@ def _load(reader: Reader, found: Found, unread: list[Problem]) -> list[Invocatio
 
 
 def _recorded(run: Watched, reader: Reader, unread: list[Problem]) -> list[Invocation]:
-    """The run as its transcripts tell it, without what an earlier run left in them."""
+    """The invocation as its transcripts tell it, without what an earlier one left in them."""
     command = run.command
     if not command.session and not command.resumes:
         return []

@@ -38,7 +38,7 @@ class Webhook(Alerted):
             return poster.post(orjson.dumps(message(alerts, self._url)), timeout)
 
     def failure(self, reply: BackendReply) -> Undelivered:
-        return Undelivered(f"{self} {reply.what}. Check its URL; the next run tries again.")
+        return Undelivered(f"{self} {reply.what}. Check its URL. The next send tries again.")
 
 
 def _reply(response: "Response") -> BackendReply:

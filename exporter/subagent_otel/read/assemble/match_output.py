@@ -78,7 +78,7 @@ def _unrecorded(output: Output, drafts: Drafts, prompts: list[RunDraft], was_exp
     prompts[0].start = min(prompts[0].start, prompts[0].end - output.duration)
     if not was_expected:
         return Match(prompts)
-    gap = Gap(output.name, 0, "its session's transcript does not have this run, and was not used", serious=False)
+    gap = Gap(output.name, 0, "its session's transcript does not have this invocation, and was not used", serious=False)
     return Match(prompts, [gap])
 
 

@@ -141,7 +141,7 @@ def _root_of(path: str, finder: Finder) -> str:
         for source in found.sources:
             if not source.output:
                 return next(file.path for file in source.files if file.session in source.sessions)
-    raise Problem(f"{path} is run output. Watch its transcripts, or use export.")
+    raise Problem(f"{path} is the output of claude -p. Watch its transcripts, or use export.")
 
 
 def _place(root: str, path: str) -> str:
