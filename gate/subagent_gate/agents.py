@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from subagent_gate.evidence import Evidence, RunInContext
-from subagent_gate.report import Agent, Row, rounded_cost
+from subagent_gate.report import Agent, TreeRow, rounded_cost
 from subagent_otel.model import Kind, Outcome, Prompt, Run, spend_of
 
 
@@ -38,20 +38,20 @@ def describe_agent(each: RunInContext) -> Agent:
     return agent
 
 
-def rows_of(evidence: Evidence) -> Iterator[Row]:
+def rows_of(evidence: Evidence) -> Iterator[TreeRow]:
     """Together they hold every token once."""
     for trace in evidence.invocation.traces:
         if isinstance(trace, Prompt):
             yield from _rows_of_runs(trace)
         if trace.unattributed:
-            yield Row(trace.unattributed.spend(), label="unattributed")
+            yield TreeRow(trace.unattributed.spend(), label="unattributed")
 
 
-def _rows_of_runs(prompt: Prompt) -> Iterator[Row]:
+def _rows_of_runs(prompt: Prompt) -> Iterator[TreeRow]:
     levels: dict[str, int] = {}
     for run in prompt.runs:
         levels[run.id] = levels.get(run.parent, -1) + 1
-        yield Row(
+        yield TreeRow(
             # Not run.spend(): tokens that are known only from a notice are in the unattributed row.
             spend=spend_of(run.calls, run.complete),
             label="main thread" if run.kind is Kind.MAIN else "",

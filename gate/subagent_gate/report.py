@@ -60,7 +60,7 @@ class Agent(NamedTuple):
     complete: bool  # False when cost and tokens are a lower bound.
 
 
-class Row(NamedTuple):
+class TreeRow(NamedTuple):
     """A run in the tree of a prompt, or usage that no run shows."""
 
     spend: Spend
@@ -106,7 +106,7 @@ class Judgement(NamedTuple):
     spend: Spend
     warnings: tuple[str, ...]  # About the policy.
     agents: tuple[Agent, ...] = ()
-    rows: tuple[Row, ...] = ()
+    rows: tuple[TreeRow, ...] = ()
     row_count: int = 0  # With those that `rows` has no room for.
 
     @property

@@ -7,7 +7,7 @@ import click
 
 from subagent_gate.guard import words
 from subagent_gate.guard.planning import hooks_for, plan_for_plugin, this_command, write_plugin
-from subagent_gate.guard.state import Plan
+from subagent_gate.guard.state import GuardPlan
 from subagent_gate.policy import Policy
 from subagent_otel import __version__, console
 from subagent_otel.errors import Problem
@@ -41,7 +41,7 @@ def command(context: click.Context, /, folder: str | None, policy_file: str | No
     return 0
 
 
-def _in_words(plan: Plan) -> Iterator[str]:
+def _in_words(plan: GuardPlan) -> Iterator[str]:
     for type, limits in sorted(plan.agent_limits.items()):
         if type or limits:
             yield f"Each {type or 'subagent'}: {words.listed(limits) or 'no limit'}."

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from subagent_gate.guard import protocol
-from subagent_gate.guard.protocol import MAIN, Answer, Event
+from subagent_gate.guard.protocol import MAIN, Answer, HookEvent
 from subagent_gate.guard.store import Store
 from subagent_otel import guard_log
 from subagent_otel.errors import Problem
@@ -11,7 +11,7 @@ from subagent_otel.errors import Problem
 _TOLD = "fault-told"
 
 
-def tell_of(error: Exception, event: Event, store: Store | None, by_plugin: bool) -> Answer:
+def tell_of(error: Exception, event: HookEvent, store: Store | None, by_plugin: bool) -> Answer:
     line = f"it could not handle {event.name}, and let the work go on. {_cause(error)}"
     if store and not by_plugin:
         store.append({"line": line, "fault": "yes"})
@@ -31,7 +31,7 @@ def _cause(error: Exception) -> str:
     return f"The cause was a {type(error).__name__}."
 
 
-def _is_first_fault(event: Event, store: Store | None) -> bool:
+def _is_first_fault(event: HookEvent, store: Store | None) -> bool:
     with suppress(OSError):
         if store and store.has(_TOLD):
             return False

@@ -4,7 +4,7 @@ import os
 
 from subagent_gate.guard import ladder, launches, meter, parents, protocol
 from subagent_gate.guard.protocol import MAIN, Answer
-from subagent_gate.guard.state import Agent, State
+from subagent_gate.guard.state import AgentState, State
 
 
 def handle(state: State) -> Answer:
@@ -62,7 +62,7 @@ def _in_an_agent(state: State) -> Answer:
     return {}
 
 
-def _start(state: State, agent: Agent | None) -> Answer:
+def _start(state: State, agent: AgentState | None) -> Answer:
     state.session.delegated = True
     if agent is None:
         agent = state.add_caller()
@@ -77,7 +77,7 @@ def _start(state: State, agent: Agent | None) -> Answer:
     return protocol.say(state.event, [*parents.notes_for(state, agent.id), *ladder.start(state, agent)])
 
 
-def _before_call(state: State, agent: Agent) -> Answer:
+def _before_call(state: State, agent: AgentState) -> Answer:
     denial = ladder.before_call(state, agent)
     if denial and launches.is_a_launch(state):
         launches.log_refusal(state, f"a launch was denied, as its parent is past {agent.limit}.", agent.limit)

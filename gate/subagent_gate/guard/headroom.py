@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 
-from subagent_gate.guard.state import Plan
+from subagent_gate.guard.state import GuardPlan
 from subagent_gate.wrap.command import own_limits
 from subagent_otel.model import Call, Invocation, Spend
 
@@ -15,7 +15,7 @@ from subagent_otel.model import Call, Invocation, Spend
 _MAIN_REQUESTS = 4
 
 
-def in_the_way_of_retries(plan: Plan, invocation: Invocation, losses: int) -> str:
+def in_the_way_of_retries(plan: GuardPlan, invocation: Invocation, losses: int) -> str:
     """The limit that leaves no room to try that many losses again, if any."""
     limits = _own_limits(plan)
     runs = [run for prompt in invocation.prompts for run in prompt.runs]
@@ -27,7 +27,7 @@ def in_the_way_of_retries(plan: Plan, invocation: Invocation, losses: int) -> st
     return _budget_in_the_way(plan, invocation, needed)
 
 
-def in_the_way_of_a_report(plan: Plan, invocation: Invocation | None) -> str:
+def in_the_way_of_a_report(plan: GuardPlan, invocation: Invocation | None) -> str:
     """It takes one more request of the agent's, and the main thread's answer is still to come."""
     calls = [call for prompt in (invocation.prompts if invocation else ()) for call in prompt.calls()]
     return _budget_in_the_way(plan, invocation, _MAIN_REQUESTS * _costliest(calls))
@@ -37,7 +37,7 @@ def _costliest(calls: Sequence[Call]) -> float:
     return max((call.cost or 0.0 for call in calls), default=0.0)
 
 
-def _budget_in_the_way(plan: Plan, invocation: Invocation | None, needed: float) -> str:
+def _budget_in_the_way(plan: GuardPlan, invocation: Invocation | None, needed: float) -> str:
     spent = math.inf
     if invocation:
         spend = Spend.sum(prompt.total() for prompt in invocation.prompts)
@@ -51,7 +51,7 @@ def _budget_in_the_way(plan: Plan, invocation: Invocation | None, needed: float)
     return ""
 
 
-def _own_limits(plan: Plan) -> dict[str, float]:
+def _own_limits(plan: GuardPlan) -> dict[str, float]:
     """No event has them. The SDKs and claude-code-action pass them to claude as flags too."""
     words: list[str] = []
     with suppress(psutil.Error, KeyError, ValueError):

@@ -7,8 +7,8 @@ from typing import NoReturn
 
 from subagent_gate.guard import protocol
 from subagent_gate.guard.handlers import handle, may_need_recovery
-from subagent_gate.guard.protocol import Answer, Event
-from subagent_gate.guard.state import PLAN, Plan, State
+from subagent_gate.guard.protocol import Answer, HookEvent
+from subagent_gate.guard.state import PLAN, GuardPlan, State
 from subagent_gate.guard.store import Store, file_name, sessions_folder
 
 
@@ -26,7 +26,7 @@ def main() -> NoReturn:
 
 def _run(wrappers_folder: str) -> NoReturn:
     try:
-        event = Event(json.loads(sys.stdin.buffer.read().decode(errors="replace")))
+        event = HookEvent(json.loads(sys.stdin.buffer.read().decode(errors="replace")))
         # Even an empty answer would be written to the transcript.
         if answer := _answer_or_fault(event, wrappers_folder):
             print(json.dumps(answer), flush=True)
@@ -35,7 +35,7 @@ def _run(wrappers_folder: str) -> NoReturn:
         os._exit(0)
 
 
-def _answer_or_fault(event: Event, wrappers_folder: str) -> Answer:
+def _answer_or_fault(event: HookEvent, wrappers_folder: str) -> Answer:
     store = None
     try:
         store = Store(wrappers_folder or os.path.join(sessions_folder(), file_name(event.session)))
@@ -46,7 +46,7 @@ def _answer_or_fault(event: Event, wrappers_folder: str) -> Answer:
         return tell_of(error, event, store, by_plugin=not wrappers_folder)
 
 
-def _answer(event: Event, store: Store, by_plugin: bool) -> Answer:
+def _answer(event: HookEvent, store: Store, by_plugin: bool) -> Answer:
     if by_plugin and event.is_a_boundary:
         from subagent_gate.guard.plugin import clean_up
 
@@ -63,7 +63,7 @@ def _answer(event: Event, store: Store, by_plugin: bool) -> Answer:
         stored = store.read(PLAN)
         if stored is None:
             raise FileNotFoundError
-        state = State(store, Plan(**stored), event)
+        state = State(store, GuardPlan(**stored), event)
         answer = handle(state)
         state.save()
     if may_need_recovery(state):

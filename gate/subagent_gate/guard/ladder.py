@@ -2,12 +2,12 @@
 
 from subagent_gate.guard import meter, parents, protocol, words
 from subagent_gate.guard.protocol import REPORTING_TOOLS, Answer
-from subagent_gate.guard.state import Agent, State
+from subagent_gate.guard.state import AgentState, State
 
 _WARNING_SHARE = 0.8
 
 
-def start(state: State, agent: Agent) -> list[str]:
+def start(state: State, agent: AgentState) -> list[str]:
     """What to say to it as a run starts."""
     agent.open_calls = 0
     agent.repeats = 0
@@ -22,7 +22,7 @@ def start(state: State, agent: Agent) -> list[str]:
     return []
 
 
-def before_call(state: State, agent: Agent) -> Answer:
+def before_call(state: State, agent: AgentState) -> Answer:
     agent.open_calls += 1
     if state.event.tool in REPORTING_TOOLS:
         agent.reports += 1
@@ -42,7 +42,7 @@ def _is_a_report_by_message(state: State) -> bool:
     return state.event.addressee in ("team-lead", "main")
 
 
-def after_batch(state: State, agent: Agent) -> Answer:
+def after_batch(state: State, agent: AgentState) -> Answer:
     meter.count_batch(state, agent)
     is_reporting = any(call.get("tool_name") in REPORTING_TOOLS for call in state.event.batch)
     if agent.told:
@@ -62,7 +62,7 @@ def after_batch(state: State, agent: Agent) -> Answer:
     return protocol.say(state.event, texts)
 
 
-def _halt(state: State, agent: Agent, is_reporting: bool) -> Answer:
+def _halt(state: State, agent: AgentState, is_reporting: bool) -> Answer:
     """A report that was handed over in this batch is delivered all the same, and `stop` follows."""
     parents.note(state, agent)
     if not is_reporting:
@@ -71,7 +71,7 @@ def _halt(state: State, agent: Agent, is_reporting: bool) -> Answer:
     return protocol.end_agent(words.halted(agent.limit))
 
 
-def stop(state: State, agent: Agent) -> Answer:
+def stop(state: State, agent: AgentState) -> Answer:
     """The answer leaves the mark in its transcript, and changes nothing else."""
     agent.running = False
     if not agent.limit:
@@ -80,12 +80,12 @@ def stop(state: State, agent: Agent) -> Answer:
     return protocol.end_agent(words.reported(agent.limit))
 
 
-def order_report(state: State, agent: Agent, key: str, figure: float, limit: float) -> None:
+def order_report(state: State, agent: AgentState, key: str, figure: float, limit: float) -> None:
     agent.limit = key
     state.log_stop(agent, "cut_off", f"is past {key} ({words.against(key, figure, limit)}), and must report now.")
 
 
-def _hold(state: State, agent: Agent, figures: dict[str, float]) -> None:
+def _hold(state: State, agent: AgentState, figures: dict[str, float]) -> None:
     limits = state.plan.limits_of(agent.type)
     # A skill's launch cannot be denied, and its depth is known only once it has started.
     if "max_depth" in state.plan.launch_limits and (file := state.file_of(agent.id)):
@@ -97,7 +97,7 @@ def _hold(state: State, agent: Agent, figures: dict[str, float]) -> None:
             return
 
 
-def _warnings(state: State, agent: Agent, figures: dict[str, float]) -> list[str]:
+def _warnings(state: State, agent: AgentState, figures: dict[str, float]) -> list[str]:
     for key, limit in state.plan.limits_of(agent.type).items():
         is_no_repeat = key == "max_agent_repeats" and figures[key] < 2
         if figures[key] >= limit * _WARNING_SHARE and not is_no_repeat:

@@ -2,7 +2,7 @@
 
 from subagent_gate.guard import ladder, meter, protocol, words
 from subagent_gate.guard.protocol import MAIN, SPAWNING_TOOLS, WORKFLOW_AGENT, WORKFLOW_TOOL, Answer
-from subagent_gate.guard.state import MAX_LABEL, Agent, State
+from subagent_gate.guard.state import MAX_LABEL, AgentState, State
 
 
 def is_a_launch(state: State) -> bool:
@@ -69,7 +69,7 @@ def log_refusal(state: State, line: str, limit: str) -> None:
     state.log(line, type=type, title=title, limit=limit, outcome="refused")
 
 
-def started(state: State, agent: Agent) -> None:
+def started(state: State, agent: AgentState) -> None:
     """A skill's or a workflow's agent cannot be refused. Past a limit, it has to report at once."""
     session = state.session
     session.spawned += 1

@@ -4,7 +4,7 @@ import json
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from subagent_gate.guard.state import Agent, Spender, State
+from subagent_gate.guard.state import AgentState, MeteredThread, State
 from subagent_otel.read.one_agent import Tally
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ _NEED_A_TRANSCRIPT = ("max_agent_cost", "max_agent_tokens", "max_cost")
 _NEED_PRICES = ("max_agent_cost", "max_cost")
 
 
-def figures(state: State, agent: Agent) -> dict[str, float]:
+def figures(state: State, agent: AgentState) -> dict[str, float]:
     """By the key of the limit that each is held against."""
     tally = _read_agent(state, agent)
     return {
@@ -32,7 +32,7 @@ def is_over(figure: float, limit: float) -> bool:
     return round(figure, 9) > limit
 
 
-def count_batch(state: State, agent: Agent) -> None:
+def count_batch(state: State, agent: AgentState) -> None:
     """Only a batch shows every call: no other hook fires for an unknown tool, or for invalid input."""
     agent.calls += len(state.event.batch)
     agent.open_calls = 0
@@ -55,7 +55,7 @@ def _digest(batch: list[dict[str, Any]]) -> str:
     return f"{len(whole)}:{zlib.crc32(whole)}"
 
 
-def start_now(state: State, spender: Spender, path: str) -> None:
+def start_now(state: State, spender: MeteredThread, path: str) -> None:
     """What an earlier invocation spent does not count against this one."""
     tally = Tally()
     tally.start_at(state.now, path)
@@ -78,7 +78,7 @@ def total_cost(state: State) -> float:
     return state.session.cost
 
 
-def _read_agent(state: State, agent: Agent) -> Tally:
+def _read_agent(state: State, agent: AgentState) -> Tally:
     limits = state.plan.limits_of(agent.type) | state.plan.launch_limits
     keys = [key for key in _NEED_A_TRANSCRIPT if key in limits]
     if not keys:
@@ -93,7 +93,7 @@ def _read_agent(state: State, agent: Agent) -> Tally:
     return Tally(**agent.tally)
 
 
-def _read_on(state: State, spender: Spender, path: str, keys: list[str]) -> bool:
+def _read_on(state: State, spender: MeteredThread, path: str, keys: list[str]) -> bool:
     tally = Tally(**spender.tally)
     if spender.tally_session != state.event.session:
         tally.offset = 0

@@ -2,10 +2,10 @@
 
 from subagent_gate.guard import words
 from subagent_gate.guard.protocol import MAIN
-from subagent_gate.guard.state import Agent, State
+from subagent_gate.guard.state import AgentState, State
 
 
-def note(state: State, agent: Agent) -> None:
+def note(state: State, agent: AgentState) -> None:
     """As early as can be, so that it is there before the report. At the agent's very start, its parent is not known."""
     if agent.noted:
         return

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from subagent_gate.guard.protocol import REPORTING_TOOLS, SPAWNING_TOOLS, WORKFLOW_TOOL
-from subagent_gate.guard.state import PLAN, PRICES, Plan
+from subagent_gate.guard.state import PLAN, PRICES, GuardPlan
 from subagent_gate.guard.store import Store
 from subagent_gate.policy import Policy
 from subagent_gate.report import Severity
@@ -20,8 +20,8 @@ _TIMEOUT = 10  # Seconds after which Claude Code goes on without the hook.
 _STOP_TIMEOUT = 180  # It pauses before a retry.
 
 
-def plan_for(policy: Policy, enforce: bool) -> Plan:
-    plan = Plan()
+def plan_for(policy: Policy, enforce: bool) -> GuardPlan:
+    plan = GuardPlan()
     plan.recover = policy.recover
     plan.max_cost = _limits(policy, of_each_agent=False).get("max_cost")
     if enforce:
@@ -32,14 +32,14 @@ def plan_for(policy: Policy, enforce: bool) -> Plan:
     return plan
 
 
-def plan_for_plugin(policy: Policy) -> Plan:
+def plan_for_plugin(policy: Policy) -> GuardPlan:
     """To give the plugin a policy is to ask for it to be held."""
     plan = plan_for(policy, policy.enforce is not False)
     plan.by_plugin = True
     return plan
 
 
-def prepare(store: Store, plan: Plan, prices: Prices) -> None:
+def prepare(store: Store, plan: GuardPlan, prices: Prices) -> None:
     """The hooks read only these copies, so an agent that edits the policy or the prices loosens nothing."""
     if prices.users_table:
         store.write(PRICES, prices.users_table)
@@ -57,7 +57,7 @@ def _limits(policy: Policy, of_each_agent: bool, type: str = "") -> dict[str, fl
     return limits
 
 
-def hooks_for(command: str, plan: Plan | None) -> dict[str, Any]:
+def hooks_for(command: str, plan: GuardPlan | None) -> dict[str, Any]:
     """The plugin has no `plan` yet, and so needs every event."""
     matchers = {"UserPromptSubmit": "", "SubagentStart": "", "SubagentStop": ""}
     if plan is None or plan.enforces:

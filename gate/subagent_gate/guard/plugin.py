@@ -5,7 +5,7 @@ import shutil
 import time
 from contextlib import suppress
 
-from subagent_gate.guard.state import PLAN, Plan
+from subagent_gate.guard.state import PLAN, GuardPlan
 from subagent_gate.guard.store import Store
 
 _ABANDONED = 7 * 86400  # Seconds. A process that is killed leaves its folder behind.
@@ -17,7 +17,7 @@ def set_up(store: Store) -> str:
     from subagent_otel.errors import Problem
 
     # First, so that whatever goes wrong below is told only once.
-    store.write(PLAN, vars(Plan(by_plugin=True)))
+    store.write(PLAN, vars(GuardPlan(by_plugin=True)))
     try:
         path = _take_policy(store)
     except Problem as problem:

@@ -14,7 +14,7 @@ WORKFLOW_AGENT = "workflow-subagent"
 _NOT_TYPED = ("<", "[SYSTEM NOTIFICATION", "Another Claude session")  # As in <task-notification>.
 
 
-class Event:
+class HookEvent:
     def __init__(self, given: dict[str, Any]) -> None:
         self._given = given
         self.name: str = given["hook_event_name"]
@@ -67,7 +67,7 @@ def plain_id(agent: str) -> str:
     return ""
 
 
-def say(event: Event, texts: list[str]) -> Answer:
+def say(event: HookEvent, texts: list[str]) -> Answer:
     """To the model, with its next request."""
     if not texts:
         return {}

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from subagent_gate.guard.protocol import Event, plain_id
+from subagent_gate.guard.protocol import HookEvent, plain_id
 from subagent_gate.guard.store import Store
 from subagent_otel.read.one_agent import AgentFile, find_agent, public_id
 
@@ -14,7 +14,7 @@ MAX_LABEL = 200
 _UNSAID = 10  # Lines that are kept for the user.
 
 
-class Plan:
+class GuardPlan:
     """The policy, as far as the guard acts on it. It is made once, before any agent starts."""
 
     def __init__(self, **stored: Any) -> None:
@@ -34,7 +34,7 @@ class Plan:
         return bool(self.launch_limits or any(self.agent_limits.values()))
 
 
-class Spender:
+class MeteredThread:
     """The main thread or an agent."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Spender:
         self.tally_session = ""  # /clear starts new files.
 
 
-class Session(Spender):
+class SessionState(MeteredThread):
     """Its size depends on what is going on now, and not on how many agents there have been."""
 
     def __init__(self, **stored: Any) -> None:
@@ -62,7 +62,7 @@ class Session(Spender):
         vars(self).update(stored)
 
 
-class Agent(Spender):
+class AgentState(MeteredThread):
     def __init__(self, **stored: Any) -> None:
         super().__init__()
         self.id = ""
@@ -97,21 +97,21 @@ def record_of(agent: str) -> str:
 class State:
     """One hook's view of the store. Make it, change it and save it under one lock."""
 
-    def __init__(self, store: Store, plan: Plan, event: Event) -> None:
+    def __init__(self, store: Store, plan: GuardPlan, event: HookEvent) -> None:
         self.store = store
         self.plan = plan
         self.event = event
         self.now = time.time()
-        self.session = Session(**store.read(SESSIONS + event.session) or {})
-        self._agents: dict[str, Agent] = {}
+        self.session = SessionState(**store.read(SESSIONS + event.session) or {})
+        self._agents: dict[str, AgentState] = {}
 
-    def agent(self, id: str) -> Agent | None:
+    def agent(self, id: str) -> AgentState | None:
         if id not in self._agents and (stored := self.store.read(record_of(id))):
-            self._agents[id] = Agent(**stored)
+            self._agents[id] = AgentState(**stored)
         return self._agents.get(id)
 
-    def add_caller(self) -> Agent:
-        self._agents[self.event.agent] = Agent(id=self.event.agent, type=self.event.agent_type[:MAX_LABEL])
+    def add_caller(self) -> AgentState:
+        self._agents[self.event.agent] = AgentState(id=self.event.agent, type=self.event.agent_type[:MAX_LABEL])
         return self._agents[self.event.agent]
 
     @property
@@ -138,7 +138,7 @@ class State:
             self.session.said.append(line)
             self.log(line)
 
-    def log_stop(self, agent: Agent, outcome: str, what: str) -> None:
+    def log_stop(self, agent: AgentState, outcome: str, what: str) -> None:
         file = self.file_of(agent.id)
         title = file.title[:MAX_LABEL] if file and plain_id(agent.id) else ""
         name = f'{agent.type} "{title}"' if title else f"{agent.type} {plain_id(agent.id)}".strip()

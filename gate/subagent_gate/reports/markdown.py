@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from subagent_gate.report import MAX_ROWS, Report, Row, Severity
+from subagent_gate.report import MAX_ROWS, Report, Severity, TreeRow
 from subagent_gate.reports import text
 from subagent_otel.model import Outcome, Spend
 from subagent_otel.text import duration, harmless, plural
@@ -61,7 +61,7 @@ def _table(report: Report) -> Iterator[str]:
     yield _line("**Total**", "", "", "", "", *(f"**{figure}**" for figure in _figures(total)))
 
 
-def _row(row: Row) -> str:
+def _row(row: TreeRow) -> str:
     name = row.label or _code(row.type, 80)
     if row.level:
         name = f"{'&emsp;' * min(row.level - 1, _MAX_INDENT)}└ {name}"

@@ -12,7 +12,7 @@ from subagent_otel.read.parse.rows import Row
 from subagent_otel.read.parse.transcript import Transcript
 
 
-class _Request(NamedTuple):
+class _SideRequest(NamedTuple):
     model: str = ""
     agent: str = ""
 
@@ -22,8 +22,8 @@ class SideCallRecord(Transcript):
 
     def __init__(self, path: str, session: str) -> None:
         super().__init__(path, session, MAIN, Keep.LABELS)
-        self._requests: dict[str, _Request] = {}  # By the id of each line.
-        self._latest = _Request()
+        self._requests: dict[str, _SideRequest] = {}  # By the id of each line.
+        self._latest = _SideRequest()
 
     def _add(self, line: Row) -> None:
         self._follow_chain(line)
@@ -39,7 +39,7 @@ class SideCallRecord(Transcript):
         if "came" in attachment and attachment["came"].get("usage"):
             self._add_call(row, attachment, request)
 
-    def _add_call(self, row: Json, attachment: Json, request: _Request) -> None:
+    def _add_call(self, row: Json, attachment: Json, request: _SideRequest) -> None:
         came = attachment["came"]
         id = label(came.get("requestId") or row["uuid"])
         message = AssistantMessage(
@@ -50,6 +50,6 @@ class SideCallRecord(Transcript):
         self.log.side_calls.append(SideCall(label(attachment.get("source")) or "other", request.agent, message))
 
 
-def _request(sent: Json) -> _Request:
+def _request(sent: Json) -> _SideRequest:
     conversations = fields.table(sent.get("from")).get("runs") or [{}]
-    return _Request(label(sent.get("model")), label(conversations[0].get("agentId")))
+    return _SideRequest(label(sent.get("model")), label(conversations[0].get("agentId")))
