@@ -1,6 +1,8 @@
 """A backfill, the demo, and `export` with no arguments."""
 
 import filecmp
+import os
+import re
 import time
 from pathlib import Path
 
@@ -84,6 +86,24 @@ def test_with_nowhere_to_send_the_demo_is_printed(home):
     assert done.returncode == 0
     assert "killed" in done.stdout
     assert list(home.iterdir()) == []
+
+
+def test_the_demo_writes_every_file_that_the_stack_mounts_and_a_session_to_gate():
+    done = otel("demo", "--write", "my demo")
+    mounted = re.findall(r"\./([\w/]+):/", Path("my demo/compose.yaml").read_text())
+    assert "docker compose -f 'my demo/compose.yaml' up -d" in done.stdout
+    assert len(mounted) == 8
+    for folder in mounted:
+        assert sorted(os.listdir(Path("my demo", folder))) == sorted(os.listdir(ROOT / "deploy" / folder))
+    assert export("my demo/review/run.jsonl") == export(ROOT / "examples/review/run.jsonl")
+
+
+def test_the_demo_writes_into_no_folder_that_exists(home):
+    (home / "compose.yaml").write_text("mine")
+    done = otel("demo", "--write", ".")
+    assert done.returncode == 2
+    assert "Name a new folder" in done.stderr
+    assert (home / "compose.yaml").read_text() == "mine"
 
 
 def test_the_demo_is_the_example():

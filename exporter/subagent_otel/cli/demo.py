@@ -1,6 +1,7 @@
 """subagent-otel demo"""
 
 import os
+import shlex
 import time
 from collections.abc import Iterator
 
@@ -14,6 +15,7 @@ from subagent_otel.deliver.destinations.configured import configured, why_nobody
 from subagent_otel.deliver.inputs import InMemory
 from subagent_otel.deliver.service import deliver
 from subagent_otel.demo import RUN, as_if_it_ended_at
+from subagent_otel.demo.files import write_into
 from subagent_otel.settings import Settings
 from subagent_otel.telemetry import names
 from subagent_otel.text import harmless
@@ -24,12 +26,16 @@ _REPOSITORY = {names.OWNER: "subagent-otel", names.REPOSITORY: "demo"}
 
 @click.command()
 @options.settings("endpoint", "protocol", "webhook", "trace_url")
-def demo(**flags: str | None) -> int:
+@click.option("--write", "folder", metavar="DIR", help="Only copy the Docker stack and the session into a new folder.")
+def demo(folder: str | None, **flags: str | None) -> int:
     """Play a recorded session as if it had just ended, and print where to see it.
 
     It is sent as `export` would send it, under the repository subagent-otel/demo. One of its subagents was killed, so
     it alerts whoever a real kill would. With no endpoint and no webhook, it is only printed.
     """
+    if folder is not None:
+        _write(folder)
+        return 0
     settings = options.resolved(flags)
     settings = settings._replace(projects="", resource_attributes={**settings.resource_attributes, **_REPOSITORY})
     reader = options.reader(settings)
@@ -52,11 +58,19 @@ def demo(**flags: str | None) -> int:
     return exit_code(report)
 
 
+def _write(folder: str) -> None:
+    write_into(folder)
+    stack = shlex.quote(os.path.join(folder, "compose.yaml"))
+    output = shlex.quote(os.path.join(folder, "review", "run.jsonl"))
+    click.echo(harmless(f"To start Grafana, Jaeger and the rest: docker compose -f {stack} up -d"))
+    click.echo(harmless(f"To gate the recorded session: subagent-gate {output}"))
+
+
 def _links(settings: Settings, trace: str) -> Iterator[str]:
     if settings.trace_url:
         yield f"The trace: {settings.trace_url.replace('{trace_id}', trace)}"
     if urls.is_loopback(settings.endpoint):
-        yield "In the stack of deploy/compose.yaml:"
+        yield "In the Docker stack:"
         yield f"  Trace      http://localhost:16686/trace/{trace}"
         yield "  Dashboard  http://localhost:3000/d/subagent-otel"
         yield "  Alert      http://localhost:9093 (within a minute)"
