@@ -12,8 +12,8 @@ INTRO = """<!-- Generated from gate/subagent_gate/rules/table.py and exporter/su
 
 # Rules
 
-Each finding of [`subagent-gate`](gate.md) names one rule, and often a cause. The same words are its
-[selector](gate.md#selectors) in a policy, and `subagent-gate --explain failed.rate_limit` prints its entry."""
+Look up a finding of [the gate](gate.md) here. Each names one rule, and often a cause. The same words are its
+[selector](policy.md#selectors) in a policy, and `subagent-gate --explain failed.rate_limit` prints its entry."""
 LOST = """## Lost subagents
 
 Each of these fires once for each lost run, whether `subagent_stats` counts it or the transcripts or the stream show it.
@@ -29,7 +29,7 @@ ALWAYS_ON = "## Other rules that are always on"
 WITH_A_VALUE = """## Rules that you set
 
 Each is off until it has a value. Each is a policy key and a flag: `max_cost = 5` or `--max-cost 5`. A figure that
-equals its limit passes. A limit on each agent can [differ by type](gate.md#limits-by-agent-type).
+equals its limit passes. A limit on each agent can [differ by type](policy.md#limits-by-agent-type).
 
 When the input does not give a figure, the rule **cannot be judged** and the gate exits 2. A lower bound that is over
 the limit still breaks the rule. A rule set to `warn` never causes exit 2: the report says that it was not checked."""

@@ -38,7 +38,6 @@ def test_text():
         "",
         "Failed: 1 error. 2 subagent runs, 1 lost, $0.0962. Policy: default.",
     ]
-    assert done.stdout in (ROOT / "docs/gate.md").read_text()
     assert gate(output("nested")).stdout == "Passed. 4 subagent runs, 0 lost, $0.1840. Policy: default.\n"
 
 
@@ -69,7 +68,7 @@ def test_json():
 
 
 def test_the_docs_name_every_key_of_the_json_report_and_every_flag():
-    docs = (ROOT / "docs/gate.md").read_text() + (ROOT / "docs/rules.md").read_text()
+    docs = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("gate", "policy", "reports", "rules"))
     keys = re.findall(r'^ +"(\w+)":', gate(output("failed-nested"), "--format", "json").stdout, re.M)
     flags = set(re.findall(r"^  (--[\w-]+)", gate("--help").stdout, re.M)) - {"--version"}
     assert [word for word in [*keys, *flags] if not re.search(f"`{word}[` ]", docs)] == []

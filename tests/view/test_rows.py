@@ -149,5 +149,5 @@ def test_no_recording_leaks_by_default(view):
 @pytest.mark.parametrize("by", ["agent", "type", "model", "tool", "session", "project,week", "day,cause"])
 def test_every_column_is_in_the_manual(by):
     found = document(output("nested"), "--by", by, "--content", "full")
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/show.md").read_text(encoding="utf-8")))
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/rows.md").read_text(encoding="utf-8")))
     assert {*found, *found["rows"][0]} - documented == set()

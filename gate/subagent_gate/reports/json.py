@@ -1,4 +1,4 @@
-"""For programs. docs/gate.md is the reference; VERSION goes up when a key is removed or changes its meaning."""
+"""For programs. docs/reports.md is the reference; VERSION goes up when a key is removed or changes its meaning."""
 
 import json
 from collections.abc import Sequence

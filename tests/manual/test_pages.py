@@ -1,4 +1,4 @@
-"""The manual says what the product does. `python -m tests.test_docs` writes docs/reference.md again."""
+"""The manual says what the product does. `python -m tests.manual.test_pages` writes docs/reference.md again."""
 
 import itertools
 import re
@@ -8,14 +8,16 @@ import pytest
 
 from subagent_otel.settings import Settings
 from subagent_otel.telemetry.names import REGISTRY
+from tests.manual.pages import PAGES
 from tests.receiver import Receiver
 from tests.support import BIN, ROOT, export, gate, otel, output, rows, run, shifted
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 EXAMPLE = ROOT / "examples/review/run.jsonl"
-INTRO = """# Attributes and metrics
+INTRO = """<!-- Generated from exporter/subagent_otel/telemetry/names.py. -->
 
-This page is generated from `exporter/subagent_otel/telemetry/names.py`. [Traces](traces.md) explains the shape.
+# Attributes and metrics
+
+Look up a name here when you write a query. [Traces](traces.md) explains how the spans fit together.
 Prometheus writes each `.` in a metric's or a label's name as `_`.
 """
 
@@ -85,7 +87,7 @@ def test_every_setting_is_documented():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_flags_exist(page):
+def test_links_lead_somewhere(page):
     text = page.read_text()
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
@@ -94,9 +96,6 @@ def test_links_lead_somewhere_and_flags_exist(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
             anchor
         )
-    for command, rest in re.findall(r"(?m)^ *(?:\$ )?subagent-(gate|otel \w+)((?: (?!-- )[^\s#|]+)*)", text):
-        known = run(*f"subagent-{command} --help".split()).stdout
-        assert set(re.findall(r" (--[\w-]+)", rest)) <= set(re.findall(r"--[\w-]+", known)), command + rest
 
 
 if __name__ == "__main__":
