@@ -6,11 +6,11 @@ empty unless the reader was asked to keep it. `cwd` is a path, and must not leav
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
 
 from subagent_otel.causes import GUARD, LOSSES, find_cause
 from subagent_otel.causes import Outcome as Outcome
 from subagent_otel.checkout import repository_of
+from subagent_otel.frozen import Frozen
 from subagent_otel.model_names import same_model
 from subagent_otel.usage import Spend as Spend
 from subagent_otel.usage import Usage as Usage
@@ -32,7 +32,7 @@ class Mode(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Call(NamedTuple):
+class Call(Frozen):
     """One request to a model."""
 
     id: str
@@ -64,7 +64,7 @@ def spend_of(calls: Sequence[Call], complete: bool = True) -> Spend:
     )
 
 
-class ToolCall(NamedTuple):
+class ToolCall(Frozen):
     id: str
     name: str
     start: float
@@ -78,14 +78,14 @@ class ToolCall(NamedTuple):
     output: str = ""
 
 
-class RunLink(NamedTuple):
+class RunLink(Frozen):
     """Where a run is, for a link from another prompt."""
 
     prompt_id: str
     run_id: str
 
 
-class Run(NamedTuple):
+class Run(Frozen):
     """One run of an agent. A follow-up message starts another."""
 
     id: str  # Its place in its prompt's tree.
@@ -185,7 +185,7 @@ class Run(NamedTuple):
         return spend
 
 
-class Subagent(NamedTuple):
+class Subagent(Frozen):
     """A subagent that started, with each of its runs. They can be in different prompts."""
 
     runs: tuple[Run, ...]
@@ -199,7 +199,7 @@ class Subagent(NamedTuple):
         return self.runs[-1]
 
 
-class Remainder(NamedTuple):
+class Remainder(Frozen):
     """The part of Claude Code's own total that no call shows. It can be negative."""
 
     usage: Usage
@@ -210,7 +210,7 @@ class Remainder(NamedTuple):
         return Spend(self.usage, cost=self.cost or 0.0, calls=1, unpriced=int(self.cost is None))
 
 
-class Provenance(NamedTuple):
+class Provenance(Frozen):
     """Where something ran, as it was stored. What is empty was not known, and no later reader may fill it in."""
 
     repository_url: str = ""
@@ -234,7 +234,7 @@ class Provenance(NamedTuple):
         return Provenance()
 
 
-class Prompt(NamedTuple):
+class Prompt(Frozen):
     """One user prompt and all the work that it set off: one trace."""
 
     id: str
@@ -290,7 +290,7 @@ class Prompt(NamedTuple):
         return spend_of(calls, complete=all(run.complete for run in self.runs))
 
 
-class SharedRemainder(NamedTuple):
+class SharedRemainder(Frozen):
     """The remainder of a total that covers several prompts, and so is none of theirs. It is a trace of its own."""
 
     id: str  # Its total's.
@@ -309,14 +309,14 @@ class SharedRemainder(NamedTuple):
         return self.unattributed.spend()
 
 
-class Share(NamedTuple):
+class Share(Frozen):
     """One model's part of a total."""
 
     usage: Usage = Usage()
     cost: float = 0.0
 
 
-class Total(NamedTuple):
+class Total(Frozen):
     """What Claude Code says that some prompts of a session cost."""
 
     id: str
@@ -336,7 +336,7 @@ class Total(NamedTuple):
         return bool(self.prompts) and prompts.issuperset(self.prompts)
 
 
-class Counters(NamedTuple):
+class Counters(Frozen):
     """Claude Code's `subagent_stats`. Each loss that it counts is also a run."""
 
     spawned: int
@@ -345,7 +345,7 @@ class Counters(NamedTuple):
     as_given: Mapping[str, int]  # All of it, with dotted keys, to be passed on unread.
 
 
-class Result(NamedTuple):
+class Result(Frozen):
     """How the output of `claude -p` says that it ended."""
 
     error: str  # Empty for a success; else Claude Code's code for it, or `no_result`.
@@ -354,7 +354,7 @@ class Result(NamedTuple):
     last_turn_input: int = 0  # The main thread's input tokens in its last turn, by which its prompt can be found.
 
 
-class Gap(NamedTuple):
+class Gap(Frozen):
     """Part of the input that could not be read."""
 
     file: str
@@ -371,7 +371,7 @@ class Gap(NamedTuple):
         return f"{self.file}: {self.what}"
 
 
-class Matches(NamedTuple):
+class Matches(Frozen):
     """The tool calls that matched a pattern, by how they ended."""
 
     succeeded: int = 0
@@ -379,7 +379,7 @@ class Matches(NamedTuple):
     failed: int = 0  # Or never ended.
 
 
-class Invocation(NamedTuple):
+class Invocation(Frozen):
     """What one input stands for: one `claude -p` if its output was given, else a whole session."""
 
     name: str

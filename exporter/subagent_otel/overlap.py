@@ -1,8 +1,8 @@
 """Invocations that tell of the same work: copies of an output, its record, or the session that it is part of."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation, Prompt
 
 
@@ -38,7 +38,7 @@ def beside_records(
     return sorted(kept, key=start_of)
 
 
-class _Telling(NamedTuple):
+class _Telling(Frozen):
     """A prompt has its true id only where its transcript was read."""
 
     prompt: Prompt

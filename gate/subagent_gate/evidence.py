@@ -1,10 +1,10 @@
 """An invocation as the rules see it: what it shows, and how far that can be relied on."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from subagent_gate.report import total
 from subagent_gate.together import counters_of, joined, summed_counters
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation, Kind, Outcome, Prompt, Run
 from subagent_otel.notes import Notes
 from subagent_otel.text import who
@@ -19,7 +19,7 @@ def type_of(run: Run) -> str:
     return run.type
 
 
-class RunInContext(NamedTuple):
+class RunInContext(Frozen):
     run: Run
     parent: Run
     prompt: Prompt

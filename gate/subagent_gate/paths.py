@@ -1,11 +1,11 @@
 """Judging the paths that a user names, however much history is below them."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from subagent_gate.judging import judge_each
 from subagent_gate.policy import Policy
 from subagent_gate.report import MAX_ROWS, Judgement, Report
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
 from subagent_otel.parallel import Workers, chunks_of, weight_of
 from subagent_otel.read.reader import Found, Reader, Source, nothing_found
@@ -13,7 +13,7 @@ from subagent_otel.read.reader import Found, Reader, Source, nothing_found
 _Together = list[Source]  # Sources that have a session in common.
 
 
-class Wanted(NamedTuple):
+class Wanted(Frozen):
     """What is kept beside the findings. Each takes time or memory for every session."""
 
     rows: bool
@@ -21,14 +21,14 @@ class Wanted(NamedTuple):
     invocations: bool
 
 
-class _Judged(NamedTuple):
+class _Judged(Frozen):
     judgements: list[Judgement]
     problems: list[str]
     unreadable_sessions: set[str]
     invocations: list[Invocation]
 
 
-class _Judge(NamedTuple):
+class _Judge(Frozen):
     """It can run in a worker."""
 
     reader: Reader

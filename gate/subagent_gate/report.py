@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Spend
 from subagent_otel.notes import Notes
 from subagent_otel.text import plural
@@ -60,7 +61,7 @@ class Agent(NamedTuple):
     complete: bool  # False when cost and tokens are a lower bound.
 
 
-class TreeRow(NamedTuple):
+class TreeRow(Frozen):
     """A run in the tree of a prompt, or usage that no run shows."""
 
     spend: Spend

@@ -1,17 +1,17 @@
 """RULE[.CAUSE][:TYPE]: the words with which a policy picks findings."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from subagent_gate.rules.table import RULES
 from subagent_otel.causes import GUARD, LOSSES, Cause
+from subagent_otel.frozen import Frozen
 from subagent_otel.text import suggestion
 
 LOST = "lost"  # Selects all the outcome rules.
 DELIBERATE = "deliberate"  # Selects every cause that somebody chose.
 
 
-class Subject(NamedTuple):
+class Subject(Frozen):
     """What a selector is held against."""
 
     rule: str
@@ -21,7 +21,7 @@ class Subject(NamedTuple):
     type: str = ""
 
 
-class Selector(NamedTuple):
+class Selector(Frozen):
     rule: str
     cause: str = ""  # Or a detail.
     type: str = ""

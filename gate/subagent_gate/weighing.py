@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from subagent_gate.evidence import Evidence, RunInContext
 from subagent_gate.policy import Policy
@@ -12,11 +11,12 @@ from subagent_gate.rules.table import Rule
 from subagent_gate.rules.violation import Violation
 from subagent_gate.selectors import Selector, Subject, narrowest
 from subagent_otel.causes import GUARD, LOSSES
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Spend
 from subagent_otel.text import cost
 
 
-class Weighed(NamedTuple):
+class Weighed(Frozen):
     rule: Rule
     violation: Violation
     severity: Severity

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import random
+from collections import Counter
 
 import pytest
 
@@ -112,7 +113,7 @@ def test_the_order_in_which_files_are_found_changes_nothing(monkeypatch):
         assert api.load(folder) == invocations
         mains = [path for path in folder.glob("*/*.jsonl") if path.stat().st_size]
         pick.shuffle(mains)
-        assert sorted(calls(api.load(*mains, folder))) == sorted(calls(invocations))
+        assert Counter(calls(api.load(*mains, folder))) == Counter(calls(invocations))
 
 
 def places(value):

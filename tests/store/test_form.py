@@ -34,18 +34,22 @@ LEFT_OUT = {
 }
 
 
+def fields_of(name):
+    return getattr(model, name).__match_args__
+
+
 @pytest.mark.parametrize("name", LEFT_OUT)
 def test_every_field_of_the_model_is_stored_or_left_out_on_purpose(name):
     stored = getattr(form, f"Stored{name}").__struct_fields__
-    assert sorted(getattr(model, name)._fields) == sorted([*stored, *LEFT_OUT[name]])
+    assert sorted(fields_of(name)) == sorted([*stored, *LEFT_OUT[name]])
 
 
 def test_a_share_is_stored_with_every_kind_of_token():
-    assert model.Share._fields == ("usage", "cost")
+    assert fields_of("Share") == ("usage", "cost")
     assert set(form.StoredShare.__struct_fields__) == {"cost", *form.StoredUsage.__struct_fields__}
 
 
 @pytest.mark.parametrize("name", ["Usage", "ToolCall"])
 def test_what_is_unpacked_by_position_is_in_the_models_order(name):
     stored = getattr(form, f"Stored{name}").__struct_fields__
-    assert getattr(model, name)._fields[: len(stored)] == stored
+    assert fields_of(name)[: len(stored)] == stored

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from subagent_otel.cost.prices import Prices, Rates, Tiers
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Call, Invocation, Mode, Prompt, Remainder, Run, Share, SharedRemainder, Total, Usage
 
 # To share out the total of a model that the table lacks, only the ratios matter. These are most models'.
@@ -12,7 +12,7 @@ _TYPICAL = Tiers(Rates(input=1.0, output=5.0, cache_read=0.1, cache_write_5m=1.2
 _DUST = 1e-9
 
 
-class _ModelPart(NamedTuple):
+class _ModelPart(Frozen):
     """One model's part of a total, and the calls that it pays for."""
 
     model: str

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from subagent_otel import text
 from subagent_otel.deliver.accounting import items
 from subagent_otel.deliver.accounting.account import DAY, Account, Standing
+from subagent_otel.frozen import Frozen
 from subagent_otel.measures import Measures, costliest, measure
 from subagent_otel.model import Invocation, Outcome, Prompt, Run, Spend
 from subagent_otel.telemetry.spans import TraceOptions
@@ -67,7 +68,7 @@ class Alert(NamedTuple):
     time: float
 
 
-class Event(NamedTuple):
+class Event(Frozen):
     name: str
     run: Run
     what: str  # It goes on a sentence that starts with the agent.
@@ -113,7 +114,7 @@ def is_backfill(run: Run, account: Account) -> bool:
     return run.end < account.times.backfill_before or is_only_presumed(run, account.invocation)
 
 
-class Alerting(NamedTuple):
+class Alerting(Frozen):
     options: TraceOptions
     trace_url: str
     limits: Limits

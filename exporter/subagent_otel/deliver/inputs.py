@@ -3,10 +3,11 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from subagent_otel.deliver.alerts import GRACE
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
 from subagent_otel.parallel import weight_of
 from subagent_otel.read.reader import File, Found, IsUnchanged, ParseCache, Reader, Source
@@ -17,7 +18,7 @@ _MOMENT = 2.0
 IsDone = Callable[[Stamp], bool]
 
 
-class Input(NamedTuple):
+class Input(Frozen):
     """Sessions that are read together, before they are read."""
 
     source: Any  # Whatever `Inputs.load` needs.
@@ -29,20 +30,20 @@ class Input(NamedTuple):
     since: float | None = None  # What ended since then is owed, even to a destination that began later.
 
 
-class Look(NamedTuple):
+class Look(Frozen):
     inputs: Sequence[Input]
     problems: Sequence[Problem] = ()
     folders: Sequence[Stamp] = ()  # Nothing is owed from these, once nothing is from any of the inputs.
 
 
-class Contents(NamedTuple):
+class Contents(Frozen):
     invocations: Sequence[Invocation]
     problems: Sequence[Problem]
     seen_at: float
     modified: float = 0.0
 
 
-class Queue(NamedTuple):
+class Queue(Frozen):
     """Senders with the same inputs need not all wait for a destination: one that waits will send it all."""
 
     name: str

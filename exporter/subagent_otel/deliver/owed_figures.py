@@ -2,19 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from subagent_otel.deliver.accounting import identity, items
 from subagent_otel.deliver.accounting.account import Account, AnyStanding, Standing
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Prompt
 from subagent_otel.store.entries import DUST, Amount, Item
 from subagent_otel.telemetry import metrics
 from subagent_otel.telemetry.metrics import UNATTRIBUTED, Breakdown, Figures
 
 
-class Part(NamedTuple):
+class Part(Frozen):
     standing: AnyStanding
     figures: dict[Breakdown, Figures]
 

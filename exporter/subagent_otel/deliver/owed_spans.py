@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from subagent_otel.deliver.accounting import items
 from subagent_otel.deliver.accounting.account import Account, AnyStanding, Balance, Standing
 from subagent_otel.deliver.destinations.base import MAX_BYTES, About
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Call, Prompt, Run, SharedRemainder, ToolCall
 from subagent_otel.store.entries import Amount, Item, SentPrompt
 from subagent_otel.telemetry.spans import Span, SpanBuilder, TraceOptions, unattributed_span
 
 
-class Spans(NamedTuple):
+class Spans(Frozen):
     about: About
     subject: SentPrompt
     resource: Mapping[str, str]

@@ -1,7 +1,7 @@
 """Reading inputs, and working out what each destination is owed from them. This is what runs in the workers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from subagent_otel.deliver.accounting.account import Times
 from subagent_otel.deliver.accounting.books import Books
@@ -9,16 +9,17 @@ from subagent_otel.deliver.alerts import is_in_doubt
 from subagent_otel.deliver.destinations.base import Destination, Parcel
 from subagent_otel.deliver.inputs import Contents, Input
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
 from subagent_otel.notes import Notes
 
 
-class Task(NamedTuple):
+class Task(Frozen):
     inputs: Sequence[Input]
     wanted: Mapping[str, Sequence[str]]  # By a destination's kind: the names of the inputs to plan for it.
 
 
-class Plan(NamedTuple):
+class Plan(Frozen):
     """What one input owes to one destination."""
 
     parcels: list[Parcel]
@@ -26,7 +27,7 @@ class Plan(NamedTuple):
     final_since: float | None
 
 
-class Reading(NamedTuple):
+class Reading(Frozen):
     """What there is to say of one input, whatever its destinations."""
 
     name: str
@@ -36,7 +37,7 @@ class Reading(NamedTuple):
     notes: Notes | None
 
 
-class Planned(NamedTuple):
+class Planned(Frozen):
     readings: list[Reading]
     plans: Mapping[str, list[Plan]]  # As the task's `wanted`.
 
@@ -47,7 +48,7 @@ def since_for(destination: Destination, input: Input) -> float:
     return min(destination.since, input.since)
 
 
-class Planner(NamedTuple):
+class Planner(Frozen):
     load: Callable[[Any], Contents]
     destinations: Sequence[Destination]
 

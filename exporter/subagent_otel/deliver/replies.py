@@ -1,9 +1,9 @@
 """What the answer to one request means."""
 
 from enum import Enum, auto
-from typing import NamedTuple
 
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 
 DEFAULT_TIMEOUT = 20.0
 CREDENTIALS = "Check the credentials in OTEL_EXPORTER_OTLP_HEADERS, or under `headers` in the config file."
@@ -25,7 +25,7 @@ class Status(Enum):
     FAILED = auto()
 
 
-class BackendReply(NamedTuple):
+class BackendReply(Frozen):
     status: Status
     what: str = ""  # What happened, in our own words: the backend's could repeat a credential.
     next_step: str = ""

@@ -3,15 +3,15 @@
 import math
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from subagent_otel.deliver.destinations.base import About, Destination, Parcel
 from subagent_otel.deliver.planning import Reading
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.notes import Notes
 
 
-class SentTrace(NamedTuple):
+class SentTrace(Frozen):
     about: About
     items: int
 

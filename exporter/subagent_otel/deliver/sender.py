@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from importlib import import_module
-from typing import NamedTuple
 
 from subagent_otel.deliver.destinations.base import MAX_BYTES, Destination, Parcel
 from subagent_otel.deliver.dispatch import Dispatch
@@ -15,6 +14,7 @@ from subagent_otel.deliver.inputs import Input, Inputs, Look
 from subagent_otel.deliver.planning import Plan, Planner, Task
 from subagent_otel.deliver.replies import OnlyTraces, Undelivered
 from subagent_otel.deliver.report import DeliveryReport
+from subagent_otel.frozen import Frozen
 from subagent_otel.parallel import chunks_of
 from subagent_otel.store.database import Locked
 
@@ -24,7 +24,7 @@ _LINGER = 2.0  # How long a request that is not full waits for more.
 _SILENT_WAIT = 3.0
 
 
-class Chunk(NamedTuple):
+class Chunk(Frozen):
     inputs: Sequence[Input]
     plans: Sequence[Plan] | None = None  # Without them, the sender reads the inputs itself.
 
@@ -175,9 +175,9 @@ class Sender:
     def _plan(self, inputs: Sequence[Input]) -> Sequence[Plan]:
         kind = self.destination.kind
         task = Task(inputs, {kind: [input.name for input in inputs]})
-        readings, plans = Planner(self._inputs.load, [self.destination]).plan(task)
-        self._report.add_readings(readings)
-        return plans[kind]
+        planned = Planner(self._inputs.load, [self.destination]).plan(task)
+        self._report.add_readings(planned.readings)
+        return planned.plans[kind]
 
 
 def _subjects(plan: Plan) -> set[int]:

@@ -1,14 +1,14 @@
 """Trace and span ids. They come from Claude Code's own ids, so the same input gives the same bytes."""
 
 import re
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.ids import id_of_trace
 
 _TRACEPARENT = r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}(-.*)?"
 
 
-class Parent(NamedTuple):
+class Parent(Frozen):
     """A span in someone else's trace."""
 
     trace: str

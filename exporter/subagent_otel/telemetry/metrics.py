@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Call, Prompt, Remainder, Run, Usage
 from subagent_otel.telemetry import names
 from subagent_otel.telemetry.names import Labels
@@ -36,7 +37,7 @@ class Gauges(Struct, frozen=True, gc=False):
     samples: list[Sample]
 
 
-class Place(NamedTuple):
+class Place(Frozen):
     session: str
     trace: str
     repository: str

@@ -1,9 +1,9 @@
 """The registry of attribute and metric names. docs/reference.md is made from it."""
 
-from typing import NamedTuple
+from subagent_otel.frozen import Frozen
 
 
-class Name(NamedTuple):
+class Name(Frozen):
     group: str
     name: str
     type: str
@@ -13,7 +13,7 @@ class Name(NamedTuple):
 REGISTRY: list[Name] = []
 
 
-class _Group(NamedTuple):
+class _Group(Frozen):
     title: str
 
     def __call__(self, name: str, type: str, meaning: str) -> str:
@@ -59,7 +59,7 @@ DENIALS = _agent("claude.agent.denials", "int", "Its tool calls that were denied
 PEAK_CONTEXT = _agent("claude.agent.usage.peak_context_tokens", "int", "The input tokens of its largest call.")
 
 
-class Sums(NamedTuple):
+class Sums(Frozen):
     input: str
     output: str
     cache_read: str

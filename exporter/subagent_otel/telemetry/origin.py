@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Prompt, Provenance, SharedRemainder
 from subagent_otel.telemetry import names
 from subagent_otel.text import pairs, without_credentials
@@ -23,7 +23,7 @@ _FIELDS = {
 }
 
 
-class Origin(NamedTuple):
+class Origin(Frozen):
     """What the environment and the settings say. It wins over what a session says, but not over what was stored."""
 
     given: Mapping[str, str]

@@ -1,10 +1,10 @@
 """A prompt as a trace."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec import Struct
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.ids import id_within
 from subagent_otel.model import (
     Call,
@@ -56,7 +56,7 @@ class Span(Struct, frozen=True, gc=False):
     text_size: int = 0  # Bytes of content among the attributes.
 
 
-class TraceOptions(NamedTuple):
+class TraceOptions(Frozen):
     """What goes into a trace."""
 
     origin: Origin

@@ -1,13 +1,12 @@
 """The figures that limits are held against, each with why it could be more."""
 
-from typing import NamedTuple
-
 from subagent_gate.evidence import KEEP_TRANSCRIPTS, Evidence
+from subagent_otel.frozen import Frozen
 from subagent_otel.measures import measure
 from subagent_otel.model import Outcome, Prompt, Remainder, Subagent
 
 
-class Doubt(NamedTuple):
+class Doubt(Frozen):
     why: str
     remedy: str
 
@@ -20,7 +19,7 @@ _NO_TOTAL = Doubt(
 )
 
 
-class Figure(NamedTuple):
+class Figure(Frozen):
     value: float
     doubt: Doubt | None = None
     has_unattributed: bool = False  # Whether it includes usage that no call shows.

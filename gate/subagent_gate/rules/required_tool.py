@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from subagent_gate.evidence import KEEP_TRANSCRIPTS, Evidence, type_of
 from subagent_gate.rules.tool_patterns import ToolPattern
 from subagent_gate.rules.violation import Violation
+from subagent_otel.frozen import Frozen
 from subagent_otel.ids import id_within
 from subagent_otel.model import Invocation, Kind, Matches, Outcome, Prompt, Run, ToolCall
 from subagent_otel.text import plural
@@ -23,7 +23,7 @@ _STARTED_BY = {
 }
 
 
-class _Attempt(NamedTuple):
+class _Attempt(Frozen):
     """A tool call, or a run in the place of the call that started it."""
 
     tool: str

@@ -1,7 +1,6 @@
 """The one table of rules. Flags, policy keys, selectors, --explain and docs/rules.md all come from it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 from subagent_gate.evidence import KEEP_TRANSCRIPTS, Evidence
 from subagent_gate.report import Severity
@@ -9,9 +8,10 @@ from subagent_gate.rules import limits, losses, required, run_error, signs
 from subagent_gate.rules.values import COUNT, DOLLARS, TIME, TOOL_PATTERNS, TYPES, Limit, Names, RuleValue
 from subagent_gate.rules.violation import Violation
 from subagent_otel.causes import CAUSES, SUSPICIONS, Cause, Outcome
+from subagent_otel.frozen import Frozen
 
 
-class Rule(NamedTuple):
+class Rule(Frozen):
     name: str
     check: Callable[[Evidence, RuleValue], Iterable[Violation]]
     meaning: str

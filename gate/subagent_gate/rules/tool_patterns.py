@@ -4,10 +4,10 @@ import os
 import posixpath
 import re
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from subagent_gate.rules.shell import simple_commands, ways_to_write
+from subagent_otel.frozen import Frozen
 
 _SHAPE = re.compile(r"([\w.*-]+)(?:\((.+)\))?", re.DOTALL)
 _TWO_IN_ONE = re.compile(r"\)[\s,]+[A-Z]\w+\(")
@@ -16,7 +16,7 @@ _ALSO_COVERS = {"Edit": _EDITING, "Task": ("Agent",)}
 _PATH_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-class ToolPattern(NamedTuple):
+class ToolPattern(Frozen):
     tool: str
     specifier: str  # Empty for any call.
 

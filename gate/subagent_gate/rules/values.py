@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from subagent_otel import text
+from subagent_otel.frozen import Frozen
 
 
-class RuleValue(NamedTuple):
+class RuleValue(Frozen):
     """What the policy gives one rule."""
 
     rule: str
@@ -27,7 +27,7 @@ class RuleValue(NamedTuple):
         return [general, *self.limits_by_type.values()]
 
 
-class Limit(NamedTuple):
+class Limit(Frozen):
     """A number, or TYPE=number for the agents of one type. A later one replaces an earlier one of the same type."""
 
     metavar: str
@@ -50,7 +50,7 @@ class Limit(NamedTuple):
         return value._replace(limits_by_type={**value.limits_by_type, type.strip(): self.parse(given)})
 
 
-class Names(NamedTuple):
+class Names(Frozen):
     """A list. Later ones are added to it."""
 
     metavar: str

@@ -1,12 +1,11 @@
 """What a rule gives. The policy then says how much it matters."""
 
-from typing import NamedTuple
-
 from subagent_gate.evidence import RunInContext
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Run, Spend
 
 
-class Violation(NamedTuple):
+class Violation(Frozen):
     message: str
     about: RunInContext | None = None  # The subagent.
     remedy: str = ""  # Where the rule's own remedy does not fit.

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Container, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from subagent_otel.deliver.accounting import identity, items
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation, Prompt, Remainder, SharedRemainder
 from subagent_otel.store.entries import Amount, Entry, SentPrompt
 
@@ -12,14 +13,14 @@ DAY = 86400.0
 _Owner_co = TypeVar("_Owner_co", bound=Prompt | SharedRemainder, covariant=True)
 
 
-class Times(NamedTuple):
+class Times(Frozen):
     now: float  # When the input was looked at.
     modified: float  # When it was last written to.
     since: float  # What ended before this is not owed.
     backfill_before: float = 0.0  # What ended before this was already over a day old when it was first seen.
 
 
-class Standing(NamedTuple, Generic[_Owner_co]):
+class Standing(Frozen, Generic[_Owner_co]):
     """A prompt, or a shared remainder, and what the destination has of it."""
 
     owner: _Owner_co  # With the ids under which it was first sent.
@@ -37,7 +38,7 @@ class Standing(NamedTuple, Generic[_Owner_co]):
 AnyStanding = Standing[Prompt | SharedRemainder]
 
 
-class Balance(NamedTuple):
+class Balance(Frozen):
     """What must be sent as unattributed usage, for the sums to be right."""
 
     standing: AnyStanding
@@ -53,7 +54,7 @@ class Balance(NamedTuple):
         return number
 
 
-class Account(NamedTuple):
+class Account(Frozen):
     """The prompts that one of Claude Code's totals covers, or one prompt that has no total."""
 
     invocation: Invocation

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from subagent_otel.deliver.accounting.account import Account
 from subagent_otel.deliver.replies import DEFAULT_TIMEOUT, BackendReply, Undelivered
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Prompt, SharedRemainder
 from subagent_otel.store.entries import Entry, Item, SentPrompt
 from subagent_otel.store.ledger import Ledger
@@ -14,7 +15,7 @@ from subagent_otel.store.ledger import Ledger
 MAX_BYTES = 700_000  # Grafana Cloud can refuse 1 MB, and a Collector reads lines of up to 1 MiB from a file.
 
 
-class About(NamedTuple):
+class About(Frozen):
     """Which trace a parcel is of, for people to read."""
 
     prompt: str
@@ -30,7 +31,7 @@ class About(NamedTuple):
         return About(owner.id, owner.session, trace, len(owner.subagents), len(owner.losses))
 
 
-class Parcel(NamedTuple):
+class Parcel(Frozen):
     """Some of what one trace owes to a destination. It fits in a request, and it pickles."""
 
     about: About

@@ -4,17 +4,17 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from subagent_otel import urls
 from subagent_otel.deliver.replies import DEFAULT_TIMEOUT
+from subagent_otel.frozen import Frozen
 from subagent_otel.settings import TRACES_ENDPOINT, Settings, variables_for
 from subagent_otel.text import pairs
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-class Endpoint(NamedTuple):
+class Endpoint(Frozen):
     signal: str  # traces or metrics
     url: str
     grpc: bool
@@ -69,7 +69,7 @@ def _url_for_metrics(settings: Settings, environ: Mapping[str, str]) -> str:
     return base and _below(base, "metrics")
 
 
-class _Variables(NamedTuple):
+class _Variables(Frozen):
     signal: str
     environ: Mapping[str, str]
 

@@ -1,12 +1,12 @@
 """Drafts and their conclusions to the model's frozen records."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from subagent_otel.causes import find_cause
 from subagent_otel.checkout import project_of
 from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.ids import id_within, key_of_run
 from subagent_otel.model import Call, Kind, Mode, Outcome, Prompt, Run, RunLink
 from subagent_otel.model_names import same_model
@@ -26,7 +26,7 @@ MAX_DEPTH = 1000
 _NO_PROMPT = UserMessage("", 0.0, MessageKind.CLI_NOTE)
 
 
-class Options(NamedTuple):
+class Options(Frozen):
     keep: Keep
     prices: Prices
 

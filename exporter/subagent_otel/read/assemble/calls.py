@@ -4,8 +4,8 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from itertools import islice
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Kind, Outcome
 from subagent_otel.read.assemble.drafts import Drafts
 from subagent_otel.read.assemble.facts import Facts
@@ -25,7 +25,7 @@ REPLIES_TO_CORRECT = 2  # It may have to look the tool up first.
 _MAX_RIVALS = 50  # Calls with the same prompt that are weighed for one agent.
 
 
-class AgentCall(NamedTuple):
+class AgentCall(Frozen):
     """A tool call that is about an agent, and the run that made it."""
 
     caller: RunDraft

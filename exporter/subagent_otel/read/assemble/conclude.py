@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Outcome
 from subagent_otel.read.assemble import kills
 from subagent_otel.read.assemble.counters import apply_counters
@@ -23,7 +23,7 @@ from subagent_otel.read.parse.output import Output
 from subagent_otel.read.parse.result import OVER_BUDGET
 
 
-class Linked(NamedTuple):
+class Linked(Frozen):
     """All that the files say, before anything is concluded from it."""
 
     source: Source
@@ -51,7 +51,7 @@ def prompts_with_work(drafts: Drafts, links: Links, match: Match) -> dict[str, l
     return prompts
 
 
-class Concluded(NamedTuple):
+class Concluded(Frozen):
     runs: Mapping[RunDraft, Conclusion]
     unmatched: Sequence[Ending]  # The losses that only the counters show.
     ended: set[str]

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from subagent_otel.causes import GUARD
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Kind, Outcome, Run
 from subagent_otel.read.assemble.completion import NO_REPORT
 from subagent_otel.read.assemble.outcomes import Conclusion
@@ -17,7 +17,7 @@ UNCOUNTED = (Kind.WORKFLOW, Kind.WORKFLOW_AGENT, Kind.SKILL)
 _FOUND_OUT_LATE = ("no_tools", "worktree")  # Such a refusal can be counted as an agent that started and failed.
 
 
-class Counted(NamedTuple):
+class Counted(Frozen):
     corrections: Mapping[RunDraft, Conclusion] = {}  # Where the counters say what the lines could not.
     unmatched: Sequence[Ending] = ()  # The losses that no known run explains.
 

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Kind
 from subagent_otel.read.parse.events import STALLED, AgentInfo, Denial, Notice
 from subagent_otel.read.parse.log import Log
 from subagent_otel.read.parse.users_words import is_start_of_prompt
 
 
-class Facts(NamedTuple):
+class Facts(Frozen):
     agents: Mapping[str, AgentInfo]
     notices: Mapping[str, Sequence[Notice]]  # By task.
     idle_times: Mapping[str, Sequence[float]]  # By agent: when it is known not to have been running.

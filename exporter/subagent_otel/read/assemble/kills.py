@@ -1,8 +1,8 @@
 """Who stopped an agent, and why. Its own file says "interrupted by user" whoever it was."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Kind, Outcome
 from subagent_otel.read.assemble.drafts import History
 from subagent_otel.read.assemble.outcomes import Conclusion
@@ -33,7 +33,7 @@ def with_what_it_was_part_of(run: RunDraft, own: Conclusion, parent: Conclusion 
     return own
 
 
-class ProcessEnd(NamedTuple):
+class ProcessEnd(Frozen):
     """What is known of how the process that ran a prompt ended."""
 
     main_ending: Ending | None  # As its output has it.

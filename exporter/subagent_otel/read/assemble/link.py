@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Kind
 from subagent_otel.read.assemble import housekeeping, labels
 from subagent_otel.read.assemble.calls import AgentCalls, with_what_its_call_says
@@ -19,7 +19,7 @@ Trees = dict[RunDraft, list[RunDraft]]  # For each prompt, the runs below it: ea
 _Workflows = Mapping[str, Sequence[RunDraft]]  # By run id and by task id.
 
 
-class Links(NamedTuple):
+class Links(Frozen):
     trees: Trees
     runs_by_agent: Mapping[str, Sequence[RunDraft]]
     stops: Mapping[str, Sequence[float]]  # By an agent's id or name: when a parent stopped it.

@@ -6,8 +6,8 @@ Until a session has ended, work with no recorded end is running, and not lost.
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Mode, Outcome, Prompt
 from subagent_otel.read.assemble.drafts import History
 from subagent_otel.read.assemble.run_draft import RunDraft
@@ -18,7 +18,7 @@ from subagent_otel.read.parse.events import AssistantMessage, CostState
 _HOUR = 3600.0
 
 
-class Liveness(NamedTuple):
+class Liveness(Frozen):
     """How to know that a session with no live process has ended."""
 
     settle: float  # It has if its files were quiet for this many seconds.

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Gap, Usage
 from subagent_otel.read.assemble.drafts import Drafts, History
 from subagent_otel.read.assemble.link import Trees
@@ -13,7 +13,7 @@ from subagent_otel.read.parse.log import MAIN
 from subagent_otel.read.parse.output import Output
 
 
-class Match(NamedTuple):
+class Match(Frozen):
     prompts: Sequence[RunDraft] = ()
     gaps: Sequence[Gap] = ()
 

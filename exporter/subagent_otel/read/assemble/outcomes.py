@@ -1,9 +1,9 @@
 """How each run ended. It is decided here once, so that the gate, the trace and the alert cannot disagree."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from subagent_otel.causes import GUARD
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Kind, Outcome
 from subagent_otel.read.assemble.completion import NO_REPORT, what_it_came_to
 from subagent_otel.read.assemble.denials import Denials
@@ -31,7 +31,7 @@ from subagent_otel.read.parse.events import (
 _LEAVE_NO_LINE = {Outcome.CUT_OFF, Outcome.UNFINISHED}  # After these, no line is to come in the agent's file.
 
 
-class Conclusion(NamedTuple):
+class Conclusion(Frozen):
     ending: Ending
     end: float
     tool_calls: int | None

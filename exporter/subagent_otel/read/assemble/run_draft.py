@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.read.assemble.own_ending import delivered_its_report, own_ending
 from subagent_otel.read.parse.events import (
     DEFERRED,
@@ -28,7 +28,7 @@ _ASKING_AGAIN = (MessageKind.SILENCE, MessageKind.SENT_BACK)
 _NOT_WORK = (None, *SPAWNING_TOOLS, *REPORTING_TOOLS)
 
 
-class Reply(NamedTuple):
+class Reply(Frozen):
     """An assistant message, with when its request was sent and when it was whole."""
 
     message: AssistantMessage

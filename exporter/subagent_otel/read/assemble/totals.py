@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Call, Prompt, Share, Total
 from subagent_otel.read.assemble.drafts import History
 from subagent_otel.read.assemble.run_draft import SLACK, RunDraft
@@ -11,7 +11,7 @@ from subagent_otel.read.parse.events import CostState
 from subagent_otel.read.parse.output import Output
 
 
-class Period(NamedTuple):
+class Period(Frozen):
     """The prompts between two totals."""
 
     prompts: tuple[str, ...]

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from enum import IntEnum, auto
-from typing import NamedTuple
 
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.read.parse.lines import unreadable
 
 SESSION_ID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -29,7 +29,7 @@ class Role(IntEnum):
     HISTORY = auto()
 
 
-class File(NamedTuple):
+class File(Frozen, order=True):
     path: str
     role: Role
     session: str  # Empty until its head is read, where its place does not say.

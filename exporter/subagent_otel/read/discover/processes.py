@@ -5,14 +5,14 @@ import os
 import sys
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.read.parse import fields
 from subagent_otel.read.parse.fields import Json
 from subagent_otel.read.parse.lines import read_document
 
 
-class Processes(NamedTuple):
+class Processes(Frozen):
     """What the registrations say of sessions, by their ids."""
 
     live: frozenset[str] = frozenset()

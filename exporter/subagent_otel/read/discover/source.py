@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.read.discover.files import File, Role
 from subagent_otel.read.discover.processes import Processes
 from subagent_otel.read.parse.output import Output
@@ -12,12 +12,12 @@ from subagent_otel.read.parse.output import Output
 _DENSITY = 20  # A transcript is about this many times the size of its record.
 
 
-class InHistory(NamedTuple):
+class InHistory(Frozen):
     folder: str  # The history's key for it.
     is_gone: bool  # Its files are known to have gone, whatever the history says.
 
 
-class Source(NamedTuple):
+class Source(Frozen):
     """Files that must be read together, as they were at one moment."""
 
     files: tuple[File, ...]
@@ -94,7 +94,7 @@ class Source(NamedTuple):
         return any(file.agent.startswith(agent) or file.role >= Role.RECORD for file in self.files)
 
 
-class Found(NamedTuple):
+class Found(Frozen):
     """An input that cannot be used is a problem, and does not stop the others."""
 
     sources: Sequence[Source] = ()

@@ -1,13 +1,15 @@
 """What is kept of each line. Every version's transcripts and streams come down to these records."""
 
 from enum import Enum, auto
-from typing import NamedTuple
 
+from msgspec.structs import astuple
+
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Kind, Mode, Outcome, Total, Usage
 from subagent_otel.read.parse.billing import is_another_reply
 
 
-class Ending(NamedTuple):
+class Ending(Frozen):
     outcome: Outcome
     cause: str = ""
     detail: str = ""
@@ -51,7 +53,7 @@ class MessageKind(Enum):
     SILENCE = auto()  # The model's reply was empty, and Claude Code asked again.
 
 
-class UserMessage(NamedTuple):
+class UserMessage(Frozen):
     """Text put to the model that is not a tool's result."""
 
     id: str
@@ -65,7 +67,7 @@ class UserMessage(NamedTuple):
     cwd: str = ""
 
 
-class AgentRequest(NamedTuple):
+class AgentRequest(Frozen):
     """The arguments of a tool call that starts, continues or stops an agent."""
 
     type: str
@@ -77,7 +79,7 @@ class AgentRequest(NamedTuple):
     task: str
 
 
-class ToolUse(NamedTuple):
+class ToolUse(Frozen):
     id: str
     name: str
     time: float
@@ -117,7 +119,7 @@ class AssistantMessage:
         return is_another_reply(request, input_tokens, self.request, self.usage.input)
 
 
-class AgentResult(NamedTuple):
+class AgentResult(Frozen):
     """What a tool's result says of the agent or workflow that the call was about."""
 
     ending: Ending | None  # None when the work goes on in the background.
@@ -152,7 +154,7 @@ class Failure(Enum):
 _DENIALS = (Failure.DENIED, Failure.REJECTED, Failure.OUTAGE)
 
 
-class ToolResult(NamedTuple):
+class ToolResult(Frozen):
     id: str
     time: float
     same_as: str  # The id of a recent call that had the same input and result, or else its own.
@@ -169,7 +171,7 @@ class ToolResult(NamedTuple):
         return self.failure in _DENIALS
 
 
-class Stop(NamedTuple):
+class Stop(Frozen):
     """A line that says why a run went no further: an API error that Claude Code gave up on, a limit, or a hook."""
 
     id: str
@@ -178,7 +180,7 @@ class Stop(NamedTuple):
     use_id: str = ""  # Of the call that a hook deferred.
 
 
-class CostState(NamedTuple):
+class CostState(Frozen):
     """Claude Code's running total, written at exit and at /clear."""
 
     id: str
@@ -191,7 +193,7 @@ class CostState(NamedTuple):
 Event = UserMessage | AssistantMessage | ToolResult | Stop | CostState
 
 
-class SideCall(NamedTuple):
+class SideCall(Frozen):
     """A call that Claude Code made for itself, as it does to compact a conversation."""
 
     purpose: str
@@ -199,7 +201,7 @@ class SideCall(NamedTuple):
     message: AssistantMessage
 
 
-class Notice(NamedTuple):
+class Notice(Frozen):
     """Claude Code's word that a task has ended."""
 
     task: str  # An agent's id, a workflow's task id, or a teammate's name.
@@ -213,12 +215,12 @@ class Notice(NamedTuple):
     open_agents: int = 0  # and how many had not ended.
 
 
-class Denial(NamedTuple):
+class Denial(Frozen):
     tool: str
     agent: str  # Empty if it is not known.
 
 
-class AgentInfo(NamedTuple):
+class AgentInfo(Frozen):
     """What is known of an agent apart from its own lines."""
 
     type: str = ""
@@ -238,4 +240,4 @@ class AgentInfo(NamedTuple):
     foreground: bool = False  # Its meta file says so, as only the versions that write `stopped_by_user` do.
 
     def filled_from(self, other: "AgentInfo") -> "AgentInfo":
-        return AgentInfo._make([mine or theirs for mine, theirs in zip(self, other, strict=True)])
+        return AgentInfo(*[mine or theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)])

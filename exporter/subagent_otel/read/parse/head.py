@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.read.parse import fields
 from subagent_otel.read.parse.fields import Json, label
 from subagent_otel.read.parse.lines import Lines, unreadable
 from subagent_otel.read.parse.output_file import is_output
 
 
-class Head(NamedTuple):
+class Head(Frozen):
     """What a file's first lines say."""
 
     is_output: bool = False

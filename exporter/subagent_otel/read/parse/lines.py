@@ -8,11 +8,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, TypeVar
 
 import orjson
 
 from subagent_otel.errors import Problem
+from subagent_otel.frozen import Frozen
 from subagent_otel.read.parse.fields import Json
 from subagent_otel.read.parse.lenient import decode_at
 from subagent_otel.read.parse.users_words import path_without_words
@@ -24,7 +25,7 @@ _OPENING = re.compile(r'\{\s*"|\[\s*\{|\{$')
 _Row = TypeVar("_Row")
 
 
-class Fragment(NamedTuple):
+class Fragment(Frozen):
     """The start of some text that is no whole record."""
 
     text: str

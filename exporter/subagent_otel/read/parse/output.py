@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Result, Total, Usage
 from subagent_otel.read.parse import billing, fields, workflows
 from subagent_otel.read.parse.conversation import Conversation
@@ -25,7 +25,7 @@ from subagent_otel.read.parse.task_events import Tasks
 NO_RESULT = "no_result"
 
 
-class _AtResult(NamedTuple):
+class _AtResult(Frozen):
     """How far the output had got at its last result."""
 
     result: Result = Result(NO_RESULT)

@@ -1,7 +1,6 @@
 """The record of the calls that Claude Code makes for itself, as it does to compact a conversation."""
 
-from typing import NamedTuple
-
+from subagent_otel.frozen import Frozen
 from subagent_otel.read.parse import fields
 from subagent_otel.read.parse.events import AssistantMessage, SideCall
 from subagent_otel.read.parse.fields import Json, label
@@ -12,7 +11,7 @@ from subagent_otel.read.parse.rows import Row
 from subagent_otel.read.parse.transcript import Transcript
 
 
-class _SideRequest(NamedTuple):
+class _SideRequest(Frozen):
     model: str = ""
     agent: str = ""
 

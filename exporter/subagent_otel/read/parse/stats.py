@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+from subagent_otel.frozen import Frozen
 from subagent_otel.model import Counters, Outcome
 from subagent_otel.read.parse import fields
 from subagent_otel.read.parse.events import FAILED, UNFINISHED, Ending
@@ -12,7 +13,7 @@ from subagent_otel.read.parse.fields import Json, label
 MAX_COUNTER = 100_000
 
 
-class Stats(NamedTuple):
+class Stats(Frozen):
     counters: Counters
     completed: int
     losses: Counter[Ending]
