@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.drift.guarded import billed, gated, play
-from tests.drift.script import DONE, ECHO, NAP, REQUEST, WORK, do, message, parallel, spawn, workflow
+from tests.drift.script import DONE, ECHO, NAP, REPORT, REQUEST, SCHEMA, WORK, do, message, parallel, spawn, workflow
 from tests.drift.stand_in import Step
 
 NO_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "0"}
@@ -98,6 +98,26 @@ def test_an_agent_that_stays_silent_is_sent_back_n_times(stage):
     assert done.code == 1
     assert len(done.lines) == 2
     assert requests(scene) == 0
+
+
+WITH_SCHEMA = ["--json-schema", json.dumps(SCHEMA)]
+SECOND_REPORT = do(("StructuredOutput", {"verdict": "SECRET-WHOLE-ANSWER"}))
+
+
+@pytest.mark.parametrize("in_background", ["0", "1"], ids=["foreground", "background"])
+def test_a_loss_is_recovered_before_a_structured_answer(stage, in_background):
+    scripts = {"main": [do(spawn("a", "auditor")), do(REPORT)], "main.retry": [RESUME[0], SECOND_REPORT]}
+    env = {} if in_background == "1" else {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+    done = gated(stage(dies("turn-limit", scripts=scripts, env=env)), "--recover", 1, claude_flags=WITH_SCHEMA)
+    assert (done.code, done.findings) == (0, ["forgiven cut_off.max_turns"])
+    assert done.result["structured_output"] == {"verdict": "SECRET-WHOLE-ANSWER"}
+
+
+def test_a_structured_answer_is_never_turned_down_until_claude_gives_up(stage):
+    scene = stage(dies("turn-limit", scripts={"main": [do(spawn("a", "auditor")), do(REPORT)]}, cues={}))
+    done = gated(scene, "--recover", 9, claude_flags=WITH_SCHEMA)
+    assert (done.code, done.findings) == (1, ["error cut_off.max_turns"])
+    assert done.result["is_error"] is False
 
 
 def test_a_nested_agent_is_resumed_by_the_main_thread(stage):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.guard.support import Guarded
+from tests.guard.support import Guarded, step
 from tests.synthetic import COST
 
 
@@ -112,3 +112,17 @@ def test_an_empty_report_is_sent_back_n_times_but_not_one_given_through_a_tool()
     assert guard.send("SubagentStop", structured) is None
     assert guard.send("SubagentStop", silent)["decision"] == "block"
     assert guard.send("SubagentStop", silent) is None
+
+
+def test_a_structured_answer_is_turned_down_for_a_retry_while_claude_allows_another():
+    guard = Guarded("recover = 9")
+    agent = runs_out_of_turns(guard)
+    answers = []
+    for _ in range(3):
+        use = guard.main.use("StructuredOutput")
+        guard.main.reply(use)
+        answers.append(guard.before(None, use))
+        guard.main.answer(use, failed=True)
+    assert [step(answer) for answer in answers] == ["denied", "denied", None]
+    assert agent.id in answers[0]["hookSpecificOutput"]["permissionDecisionReason"]
+    assert "MAX_STRUCTURED_OUTPUT_RETRIES leaves no room" in answers[2]["systemMessage"]

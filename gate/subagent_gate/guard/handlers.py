@@ -91,4 +91,6 @@ def may_need_recovery(state: State) -> bool:
     if event.name == "SubagentStop":
         agent = state.agent(event.agent)
         return bool(agent and not (event.has_report or agent.reports or agent.limit))
+    if event.is_structured_answer:
+        return True
     return event.name == "Stop" and not event.awaits_agents

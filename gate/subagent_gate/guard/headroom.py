@@ -7,12 +7,15 @@ from contextlib import suppress
 
 import psutil
 
+from subagent_gate.guard.protocol import STRUCTURED_OUTPUT
 from subagent_gate.guard.state import GuardPlan
 from subagent_gate.wrap.command import own_limits
 from subagent_otel.model import Call, Invocation, Spend
 
 # To take up the request, to load the tool that resumes an agent, to use it, and to answer again.
 _MAIN_REQUESTS = 4
+_ANSWERS_VARIABLE = "MAX_STRUCTURED_OUTPUT_RETRIES"
+_DEFAULT_ANSWERS = 5
 
 
 def in_the_way_of_retries(plan: GuardPlan, invocation: Invocation, losses: int) -> str:
@@ -22,9 +25,20 @@ def in_the_way_of_retries(plan: GuardPlan, invocation: Invocation, losses: int) 
     main_calls = [call for prompt in invocation.prompts for call in prompt.main.calls if not call.purpose]
     if len(main_calls) + _MAIN_REQUESTS + losses > limits.get("--max-turns", math.inf):
         return "--max-turns"
+    if _has_no_answer_to_spare(invocation):
+        return _ANSWERS_VARIABLE
     # What the lost work needs is not known, so take it to be the costliest work so far.
     needed = losses * max(run.spend().cost for run in runs) + _MAIN_REQUESTS * _costliest(main_calls)
     return _budget_in_the_way(plan, invocation, needed)
+
+
+def _has_no_answer_to_spare(invocation: Invocation) -> bool:
+    """Under --json-schema, claude ends in error when that many answers were not taken."""
+    answers = sum(call.name == STRUCTURED_OUTPUT for prompt in invocation.prompts for call in prompt.main.tools)
+    given = os.environ.get(_ANSWERS_VARIABLE, "")
+    allowed = int(given) if given.isdecimal() else _DEFAULT_ANSWERS
+    # The one at hand may not be written yet, and the next has to be allowed.
+    return answers > 0 and answers + 2 >= allowed
 
 
 def in_the_way_of_a_report(plan: GuardPlan, invocation: Invocation | None) -> str:

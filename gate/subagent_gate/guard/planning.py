@@ -17,7 +17,8 @@ from subagent_otel import __version__
 from subagent_otel.cost.prices import Prices
 
 _TIMEOUT = 10  # Seconds after which Claude Code goes on without the hook.
-_STOP_TIMEOUT = 180  # It pauses before a retry.
+_PAUSING_TIMEOUT = 180
+_PAUSING_EVENTS = ("Stop", "PreToolUse")  # At these it can ask for a retry, after a pause.
 
 
 def plan_for(policy: Policy, enforce: bool) -> GuardPlan:
@@ -74,7 +75,9 @@ def hooks_for(command: str, plan: GuardPlan | None) -> dict[str, Any]:
 
 
 def _entry(event: str, matcher: str, command: str) -> dict[str, Any]:
-    hooks = [{"type": "command", "command": command, "timeout": _STOP_TIMEOUT if event == "Stop" else _TIMEOUT}]
+    hooks = [
+        {"type": "command", "command": command, "timeout": _PAUSING_TIMEOUT if event in _PAUSING_EVENTS else _TIMEOUT}
+    ]
     if matcher:
         return {"matcher": matcher, "hooks": hooks}
     return {"hooks": hooks}

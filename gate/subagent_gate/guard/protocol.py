@@ -9,7 +9,8 @@ MAIN = ""  # The main thread's events have no agent id.
 SPAWNING_TOOLS = ("Agent", "Task")
 WORKFLOW_TOOL = "Workflow"
 MESSAGE_TOOL = "SendMessage"
-REPORTING_TOOLS = ("StructuredOutput", "SubagentHandback")
+STRUCTURED_OUTPUT = "StructuredOutput"
+REPORTING_TOOLS = (STRUCTURED_OUTPUT, "SubagentHandback")
 WORKFLOW_AGENT = "workflow-subagent"
 _NOT_TYPED = ("<", "[SYSTEM NOTIFICATION", "Another Claude session")  # As in <task-notification>.
 
@@ -48,6 +49,11 @@ class HookEvent:
     def is_a_boundary(self) -> bool:
         """Whether a process takes up the session here, or leaves it."""
         return self.name in ("SessionStart", "SessionEnd") and self._given.get("source") != "compact"
+
+    @property
+    def is_structured_answer(self) -> bool:
+        """Under --json-schema this call ends the main thread's turn, and no Stop hook can make it go on."""
+        return self.name == "PreToolUse" and self.agent == MAIN and self.tool == STRUCTURED_OUTPUT
 
     @property
     def has_report(self) -> bool:

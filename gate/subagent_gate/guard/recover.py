@@ -33,6 +33,8 @@ def recover(earlier: State) -> Answer:
     if not losses:
         return for_the_user
     time.sleep(min(max(until - time.time(), 0.0), _LONGEST_PAUSE))
+    if earlier.event.is_structured_answer:
+        return protocol.deny(retry_words.request_for_answer(list(losses.values()))) | for_the_user
     return protocol.keep_going(retry_words.request(list(losses.values()))) | for_the_user
 
 

@@ -7,6 +7,7 @@ from subagent_gate.evidence import RunInContext
 from subagent_gate.guard.protocol import plain_id
 from subagent_gate.guard.words import FROM_THE_GUARD
 from subagent_otel.causes import find_cause
+from subagent_otel.guard_mark import mark
 from subagent_otel.model import Kind
 
 _MAX_TITLE = 60
@@ -22,6 +23,11 @@ def request(losses: Sequence[RunInContext]) -> str:
             "Wait for the reports, and then give your whole answer again: it replaces the one that you gave.",
         ]
     )
+
+
+def request_for_answer(losses: Sequence[RunInContext]) -> str:
+    """On the denial of a structured answer. With the mark, no reader takes that for a lack of permission."""
+    return f"{mark('recover')} This answer was not taken.\n{request(losses)}"
 
 
 def _step(loss: RunInContext) -> str:
