@@ -132,7 +132,8 @@ def _prevails(loss: Weighed, repeat: Weighed, policy: Policy) -> bool:
     # A selector such as lost.guard is about this very case: an agent that was stopped for breaking the limit.
     if not repeat.rule.guarded:
         return False
-    about_the_guard = [
-        each for each in [*policy.severities, *policy.tolerate] if each.cause in (GUARD, repeat.rule.name)
-    ]
+    causes = [repeat.rule.name]
+    if repeat.rule.name != "max_cost":  # To deny launches does not bound it: the main thread can spend any amount.
+        causes.append(GUARD)
+    about_the_guard = [each for each in [*policy.severities, *policy.tolerate] if each.cause in causes]
     return all(narrowest(about_the_guard, subject) for subject in _subjects(loss.rule, loss.violation, []))

@@ -72,3 +72,5 @@ def test_a_refused_launch(nested):
         "pass",
         [("refused", "warning")],
     )
+    assert outline(judged("projects", "--max-cost", 0, "--warn", "lost.guard")) == ("fail", [("max_cost", "error")])
+    assert "over the limit of $0" in judged("projects", "--max-cost", 0)["findings"][0]["message"]

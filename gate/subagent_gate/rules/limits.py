@@ -51,7 +51,7 @@ def max_agent_repeats(evidence: Evidence, value: RuleValue) -> Iterator[Violatio
 def _hold_the_run(evidence: Evidence, value: RuleValue, figure: Figure, did: str, show: _Show) -> Iterator[Violation]:
     stops = _stopped_by_the_guard([loss.run for loss in evidence.losses], value.rule)
     for violation in _hold(figure, value.limit, did, show):
-        yield violation._replace(repeats_losses=stops)
+        yield violation._replace(repeats_losses=stops, remark_on_loss=violation.message)
 
 
 def _hold_each_agent(
