@@ -137,3 +137,11 @@ def test_check_says_what_a_policy_does():
         "No launch past: 20 subagents.",
         "Each retryable loss is tried again, up to 1 time.",
     ]
+
+
+def test_a_file_that_a_killed_hook_left_empty_is_no_fault():
+    guard = Guarded(POLICY)
+    agent = guard.start()
+    next(path for path in guard.state_files() if agent.id in path.name).write_text("")
+    guard.work(agent)
+    assert step(guard.work(agent)) == "ordered"

@@ -19,7 +19,10 @@ import json, os, subprocess, sys
 hooks = json.load(open(sys.argv[1] + "/hooks/hooks.json"))["hooks"]
 print(*sorted(hooks), file=open("registered", "w"))
 for event in json.loads(os.environ.get("EVENTS", "[]")):
-    command = hooks[event["hook_event_name"]][0]["hooks"][0]["command"]
+    if "shell" in event:
+        subprocess.run(event["shell"], shell=True, cwd=sys.argv[1] + "/..", check=True)
+        continue
+    command = event.get("first", "") + hooks[event["hook_event_name"]][0]["hooks"][0]["command"]
     subprocess.run(command, shell=True, input=json.dumps(event | {"session_id": "s"}).encode(), stdout=subprocess.PIPE)
 os.execv("bin/claude", ["claude", "--output-format", os.environ.get("FORM", "stream-json")])
 """
@@ -53,6 +56,10 @@ def test_a_run_that_the_guard_saw_passes_and_leaves_nothing():
         ([], "Hooks are off"),
         ([PROMPT], 'never saw 1 subagent, such as auditor "task a"'),
         ([PROMPT, START, BATCH | {"tool_calls": 7}], "The guard had a fault"),
+        ([PROMPT, START, BATCH | {"first": "ulimit -f 0; "}], "could not keep its files"),
+        ([PROMPT, START, {"shell": "rm -r guard"}], "could not keep its files"),
+        ([PROMPT, START, {"shell": "rm -r *"}], "was removed before it could be judged"),
+        ([PROMPT, START, {"shell": "echo '{torn' >guard/journal"}, BATCH | {"tool_calls": 7}], "had a fault"),
     ],
 )
 def test_a_run_that_the_guard_did_not_hold_is_unjudged(events, why):

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from subagent_gate.guard import protocol
 from subagent_gate.guard.protocol import MAIN, Answer, HookEvent
+from subagent_gate.guard.state import NO_FAULT
 from subagent_gate.guard.store import Store
 from subagent_otel import guard_log
 from subagent_otel.errors import Problem
@@ -14,6 +15,7 @@ _TOLD = "fault-told"
 def tell_of(error: Exception, event: HookEvent, store: Store | None, by_plugin: bool) -> Answer:
     line = f"it could not handle {event.name}, and let the work go on. {_cause(error)}"
     if store and not by_plugin:
+        store.remove(NO_FAULT)
         store.append({"line": line, "fault": "yes"})
         return {}
     guard_log.write_fault(line)

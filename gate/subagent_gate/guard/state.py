@@ -9,6 +9,7 @@ from subagent_otel.read.one_agent import AgentFile, find_agent, public_id
 
 PLAN = "plan"
 PRICES = "prices"  # A copy of the user's own rates, if there are any.
+NO_FAULT = "no-fault"  # The wrapper makes it, and a hook that fails removes it, which works even on a full disk.
 SESSIONS = "session-"  # A wrapped script can run several.
 MAX_LABEL = 200
 _UNSAID = 10  # Lines that are kept for the user.

@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from subagent_otel.errors import Problem
@@ -27,7 +27,8 @@ class Store:
     def read(self, name: str) -> dict[str, Any] | None:
         try:
             with open(self.path(name), "rb") as file:
-                stored: dict[str, Any] = json.loads(file.read())
+                # A hook that is killed as it makes the file leaves it empty.
+                stored: dict[str, Any] | None = json.loads(file.read() or b"null")
         except FileNotFoundError:
             return None
         return stored
@@ -35,8 +36,12 @@ class Store:
     def write(self, name: str, value: dict[str, Any]) -> None:
         # In place, as ext4 flushes a file to the disk when it is replaced or emptied.
         with open(self.path(name), "wb", opener=lambda path, flags: _private(path, flags & ~os.O_TRUNC)) as file:
-            file.write(json.dumps(value).encode())
-            file.truncate()
+            # One write covers all that was there, so a hook that is killed leaves the old value or the new.
+            file.write(json.dumps(value).encode().ljust(os.fstat(file.fileno()).st_size))
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.remove(self.path(name))
 
     def has(self, name: str) -> bool:
         return os.path.exists(self.path(name))
@@ -54,9 +59,13 @@ class Store:
             with open(self.path(_JOURNAL), "rb") as file:
                 file.seek(offset)
                 lines = [line for line in file if line.endswith(b"\n")]
-        except FileNotFoundError:
+        except OSError:
             lines = []
-        return [json.loads(line) for line in lines], offset + sum(map(len, lines))
+        entries = []
+        for line in lines:
+            with suppress(ValueError):  # A full disk tore it, and that hook has told of its fault.
+                entries.append(json.loads(line))
+        return entries, offset + sum(map(len, lines))
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, file_name(name))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from subagent_gate.guard import planning
-from subagent_gate.guard.state import SESSIONS, record_of
+from subagent_gate.guard.state import NO_FAULT, SESSIONS, record_of
 from subagent_gate.guard.store import Store
 from subagent_gate.policy import Policy
 from subagent_gate.publish import Publisher
@@ -66,6 +66,7 @@ class Guard:
                 raise Problem(f"{flag} turns hooks off, and the guard is a hook, so claude was not started. Remove it.")
         self._plan.own_limits = command.own_limits(words, os.environ)
         planning.prepare(self._store, self._plan, self._prices)
+        self._store.write(NO_FAULT, {})
         hook = planning.this_command("--state", self._store.folder)
         planning.write_plugin(self._plugin, planning.hooks_for(hook, self._plan))
         if place is None:
@@ -104,6 +105,8 @@ class Guard:
             return [f"The guard had a fault: {fault}"]
         if not any(invocation.prompts for invocation in invocations):
             return []  # claude did not get as far as a prompt, and its own error says more.
+        if not self._store.has(NO_FAULT):
+            return [f"The guard could not keep its files, so limits may not have been held. {watched.KEEP_TMPDIR}"]
         if not self._store.read_all(SESSIONS):
             return [
                 "The guard did not run, so no limit was held and nothing was tried again. Hooks are off: look for "

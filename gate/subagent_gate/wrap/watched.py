@@ -13,6 +13,7 @@ from subagent_otel.model import Invocation, Mode, Result
 from subagent_otel.read.reader import Found, Reader
 
 _USE_JSON = "Run claude with --output-format stream-json --verbose"
+KEEP_TMPDIR = "Check that TMPDIR has free space, and that nothing empties it while claude runs."
 
 
 class Watched(NamedTuple):
@@ -79,7 +80,11 @@ def _named(invocation: Invocation, run: Watched, name: str) -> Invocation:
 
 
 def _printed(run: Watched, reader: Reader, unread: list[Problem]) -> list[Invocation]:
-    if not run.output or not os.path.getsize(run.output):
+    if not run.output:
+        return []
+    if not os.path.exists(run.output):
+        raise Problem(f"{run.output} was removed before it could be judged. {KEEP_TMPDIR}")
+    if not os.path.getsize(run.output):
         return []
     return _load(reader, reader.find([run.output]), unread)
 
