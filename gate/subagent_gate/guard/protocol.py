@@ -12,7 +12,8 @@ MESSAGE_TOOL = "SendMessage"
 STRUCTURED_OUTPUT = "StructuredOutput"
 REPORTING_TOOLS = (STRUCTURED_OUTPUT, "SubagentHandback")
 WORKFLOW_AGENT = "workflow-subagent"
-_NOT_TYPED = ("<", "[SYSTEM NOTIFICATION", "Another Claude session")  # As in <task-notification>.
+# Claude Code's tags have a hyphen, as in <task-notification>. A user's prompt can open with one such as <task>.
+_NOT_TYPED = r"\s*(<[a-z]+-|<channel\b|\[SYSTEM NOTIFICATION|Another Claude session)"
 
 
 class HookEvent:
@@ -43,7 +44,7 @@ class HookEvent:
     @property
     def is_typed_prompt(self) -> bool:
         """Claude Code also submits its own notifications as prompts."""
-        return self.name == "UserPromptSubmit" and not self._given.get("prompt", "").lstrip().startswith(_NOT_TYPED)
+        return self.name == "UserPromptSubmit" and not re.match(_NOT_TYPED, self._given.get("prompt", ""))
 
     @property
     def is_a_boundary(self) -> bool:

@@ -128,9 +128,10 @@ class State:
         """For the job's log, or the user. The `facts` are for the wrapper's verdict."""
         if self.plan.by_plugin:
             from subagent_otel import guard_log
+            from subagent_otel.text import harmless
 
             guard_log.write(line)
-            self.session.unsaid = [*self.session.unsaid, f"subagent-guard: {line}"][-_UNSAID:]
+            self.session.unsaid = [*self.session.unsaid, f"subagent-guard: {harmless(line)}"][-_UNSAID:]
         else:
             self.store.append({"line": line, **facts})
 
