@@ -177,7 +177,7 @@ def _suggest(paths: tuple[str, ...], words: list[str] | None, projects: str | No
 
 def _wrap(words: list[str], reader: Reader, policy: Policy, publisher: Publisher) -> int:
     from subagent_gate.wrap import watched
-    from subagent_gate.wrap.command import PLUGIN_PLACEHOLDER
+    from subagent_gate.wrap.command import takes_the_plugin
 
     with watched.scratch() as folder:
         guard = None
@@ -185,7 +185,7 @@ def _wrap(words: list[str], reader: Reader, policy: Policy, publisher: Publisher
             from subagent_gate.wrap.guarded import Guard
 
             guard = Guard(policy, reader.prices, folder, publisher)
-        elif PLUGIN_PLACEHOLDER in words:
+        elif takes_the_plugin(words):
             from subagent_gate.wrap.guarded import with_idle_plugin
 
             words = with_idle_plugin(words, folder)

@@ -1,6 +1,7 @@
 """The wrapper's side: it adds the guard, and gives no pass unless the guard did its job."""
 
 import json
+import re
 import shutil
 import sys
 import time
@@ -94,7 +95,11 @@ def test_only_the_events_that_are_needed_are_registered(flags, events):
 
 @pytest.mark.parametrize(
     ("command", "way"),
-    [(["touch", "started"], "{guard}"), (["bin/claude", "-p", "hi", "--bare"], "--bare turns hooks off")],
+    [
+        (["touch", "started"], "{guard}"),
+        (["bin/claude", "-p", "hi", "--bare"], "--bare turns hooks off"),
+        (["env", "bin/docker", "run", "image", "claude", "-p", "hi"], "cannot be added through docker"),
+    ],
 )
 def test_a_command_that_cannot_take_the_guard_is_not_started(command, way):
     done = gate(*LIMIT, "--", *command)
@@ -102,6 +107,16 @@ def test_a_command_that_cannot_take_the_guard_is_not_started(command, way):
     assert way in done.stderr
     assert done.stdout == ""
     assert not Path("started").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments", ["claude -cp hi", "claude -p hi --plugin-dir {guard}", "script --plugin-dir={guard}"]
+)
+def test_the_plugin_reaches_a_command_once_however_it_is_written(arguments):
+    done = gate(*LIMIT, "--", "sh", "-c", 'echo "$@" >arguments', "sh", *arguments.split())
+    assert done.returncode == 2
+    assert len(re.findall(r"--plugin-dir[ =]/\S+/plugin\b", Path("arguments").read_text())) == 1
+    assert "{guard}" not in Path("arguments").read_text()
 
 
 def test_the_flags_need_a_command_and_the_keys_do_not():

@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 _CLAUDE = re.compile(r"(^|/)(claude(\.exe|\.cmd|/versions/[\d.]+)?|claude-code(@[\w.-]+|/cli\.js)?)$")
-PLUGIN_PLACEHOLDER = "{guard}"  # Among a script's arguments: where it takes the folder of the guard's plugin.
+PLUGIN_PLACEHOLDER = "{guard}"  # Among a command's arguments: where it takes the folder of the guard's plugin.
+_PLACEHOLDER = re.compile(rf"([\w-]+=)?{re.escape(PLUGIN_PLACEHOLDER)}")
+_ELSEWHERE = ("docker", "podman", "nerdctl", "kubectl", "ssh")
 
 
 class Command(NamedTuple):
@@ -58,11 +60,25 @@ def place_for_flags(words: Sequence[str]) -> int | None:
     claude = _place_of_claude(words)
     # Next to -p a flag is claude's, whatever launcher comes first, and no list of values can swallow it.
     for place in range(claude, len(words)):
-        if words[place] in ("-p", "--print"):
+        if re.fullmatch(r"--print|-[cr]*p[cr]*", words[place]):
             return place
     if claude == 0:
         return 1
     return None
+
+
+def launcher_elsewhere(words: Sequence[str]) -> str:
+    """The program, if any, that would run claude where this machine's files are not."""
+    names = map(os.path.basename, words[: _place_of_claude(words)])
+    return next((name for name in names if name in _ELSEWHERE), "")
+
+
+def takes_the_plugin(words: Sequence[str]) -> bool:
+    return any(map(_PLACEHOLDER.fullmatch, words))
+
+
+def with_plugin(words: Sequence[str], folder: str) -> list[str]:
+    return [word.replace(PLUGIN_PLACEHOLDER, folder) if _PLACEHOLDER.fullmatch(word) else word for word in words]
 
 
 def _options(words: Sequence[str]) -> dict[str, str]:

@@ -25,11 +25,29 @@ def with_idle_plugin(words: Sequence[str], scratch: str) -> list[str]:
     """For a command that takes the plugin, when the guard is not asked for."""
     plugin = os.path.join(scratch, "plugin")
     planning.write_plugin(plugin, {"hooks": {}})
-    return _with_plugin(words, plugin)
+    return command.with_plugin(words, plugin)
 
 
-def _with_plugin(words: Sequence[str], plugin: str) -> list[str]:
-    return [plugin if word == command.PLUGIN_PLACEHOLDER else word for word in words]
+def _with_a_place_for_the_plugin(words: Sequence[str]) -> Sequence[str]:
+    """--plugin-dir leaves the user's own hooks, settings and plugins as they are."""
+    place = command.place_for_flags(words)
+    for flag in _HOOKS_OFF:
+        if place is not None and flag in words:
+            raise Problem(f"{flag} turns hooks off, and the guard is a hook, so claude was not started. Remove it.")
+    if command.takes_the_plugin(words):
+        return words
+    if launcher := command.launcher_elsewhere(words):
+        raise Problem(
+            f"The guard cannot be added through {launcher}, which was not started: claude would not find the guard's "
+            "files there. Install subagent-gate beside claude, and run it there."
+        )
+    if place is None:
+        raise Problem(
+            f"The guard cannot be added to {words[0]}, which was not started. Put claude itself after the --. Or "
+            "give the command the argument {guard}, which becomes the folder of the guard's plugin, and have it "
+            "pass that to claude's --plugin-dir or the SDK's plugins option."
+        )
+    return [*words[:place], "--plugin-dir", command.PLUGIN_PLACEHOLDER, *words[place:]]
 
 
 class Guard:
@@ -53,25 +71,13 @@ class Guard:
             return watched.watch(guarded, self._scratch)
 
     def _added_to(self, words: Sequence[str]) -> list[str]:
-        """--plugin-dir leaves the user's own hooks, settings and plugins as they are."""
-        place = command.place_for_flags(words)
-        if place is None and command.PLUGIN_PLACEHOLDER not in words:
-            raise Problem(
-                f"The guard cannot be added to {words[0]}, which was not started. Put claude itself after the --. Or "
-                "give the command the argument {guard}, which becomes the folder of the guard's plugin, and have it "
-                "pass that to claude's --plugin-dir or the SDK's plugins option."
-            )
-        for flag in _HOOKS_OFF:
-            if place is not None and flag in words:
-                raise Problem(f"{flag} turns hooks off, and the guard is a hook, so claude was not started. Remove it.")
+        words = _with_a_place_for_the_plugin(words)
         self._plan.own_limits = command.own_limits(words, os.environ)
         planning.prepare(self._store, self._plan, self._prices)
         self._store.write(NO_FAULT, {})
         hook = planning.this_command("--state", self._store.folder)
         planning.write_plugin(self._plugin, planning.hooks_for(hook, self._plan))
-        if place is None:
-            return _with_plugin(words, self._plugin)
-        return [*words[:place], "--plugin-dir", self._plugin, *words[place:]]
+        return command.with_plugin(words, self._plugin)
 
     @contextmanager
     def _telling(self) -> Iterator[None]:
