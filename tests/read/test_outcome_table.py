@@ -79,6 +79,13 @@ def test_an_agent_that_waited_and_woke_completed(session):
             "3pm (Europe/Rome)",
         ),
         ("You\u2019ve hit your weekly limit · resets Nov 3, 3:30pm (UTC)", {}, "usage_limit", "Nov 3, 3:30pm (UTC)"),
+        ("API Error: Response stalled mid-stream.", {"error": "unknown"}, "connection", ""),
+        ("Your organization has disabled API key authentication", {"error": "invalid_request"}, "auth", ""),
+        ('API Error: 400 {"message":"This organization has been disabled."}', {}, "auth", ""),
+        ("API Error: Could not resolve authentication method", {"error": "unknown"}, "auth", ""),
+        ("Request too large (max 30 MB)", {"error": "invalid_request"}, "context_overflow", ""),
+        ("Opus is experiencing high load, please use /model", {"error": "rate_limit"}, "server_error", ""),
+        ("There's an issue with the selected model (m)", {}, "bad_request", ""),
         ("You're out of extra usage · resets 9am", {"error": "rate_limit"}, "usage_limit", "9am"),
         ("You've hit your org's monthly spend limit · ask your admin", {"error": "rate_limit"}, "usage_limit", ""),
         ("Claude AI usage limit reached|1780000000", {}, "usage_limit", "2026-05-28 20:26 UTC"),
@@ -127,11 +134,28 @@ def test_the_kind_of_an_api_error(session, text, fields, wanted, resets):
 
 
 @pytest.mark.parametrize(
+    "words",
+    [
+        "Claude Code is unable to respond to this request, which appears to violate our Usage Policy.",
+        "Opus has safety measures that flagged this message for a cybersecurity topic.",
+        "See https://www.anthropic.com/legal/aup",
+    ],
+)
+def test_a_refusal_that_only_its_words_show(session, words):
+    agent = session.main.spawn(background=True)
+    message = {"id": "x", "model": "<synthetic>", "content": [{"type": "text", "text": f"API Error: {words}"}]}
+    agent.line("assistant", message=message, isApiErrorMessage=True, error="invalid_request")
+    (run,) = runs_of(session)
+    assert outline(run) == "failed.model_refusal"
+
+
+@pytest.mark.parametrize(
     ("text", "fields", "wanted"),
     [
         ("Agent type 'x' is ambiguous — matches a, b", {}, "unknown_type"),
         ("Agent 'x' requires MCP servers matching: db", {}, "no_tools"),
         ("m is temporarily unavailable, so auto mode cannot determine the safety of Agent right now.", {}, "outage"),
+        ("Auto mode could not evaluate this action and is blocking it for safety", {}, "outage"),
         ("No verdict", {"toolDenialKind": "automode-parsing-error"}, "outage"),
         ("Blocked", {"toolDenialKind": "automode-blocked"}, "denied"),
         ("The user doesn't want to proceed with this tool use.", {"toolUseResult": "Error: no"}, "denied"),

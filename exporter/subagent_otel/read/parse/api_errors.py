@@ -39,17 +39,21 @@ _OPENINGS = {
     r"|Limit reached|[\w .]{1,50} (requires|now uses) usage credits|400 .{0,120}You have reached your specified",
     "billing": r"Credit balance is too low|400 .{0,120}credit balance is too low",
     "auth": r"Failed to authenticate|Please run /login|Not logged in|Login expired|Invalid API key|Invalid auth token"
-    r"|OAuth token|Your account does not have access",
+    r"|OAuth token|Your account does not have access|Could not resolve authentication method|Your apiKeyHelper"
+    r"|Your organization has disabled|Your ANTHROPIC_API_KEY belongs to|400 .{0,120}This organization has been disabled"
+    r"|AWS (credentials expired|authentication failed)",
     "context_overflow": r"Prompt is too long|Autocompact is thrashing|The model has reached its context window limit"
+    r"|Error during compaction: Conversation too long|Request too large"
     r"|400 .{0,120}(prompt is too long|Input is too long|exceed context limit)",
     "output_limit": r"Claude's response exceeded the \d+ output token maximum",
     "": r"Unable to connect to API: (SSL|Self-signed) certificate",
     "connection": r"Request timed out|Connection (error|dropped|refused|lost|closed|to the API)|Unable to connect"
     r"|Can't reach the API|No internet route|Couldn't connect|The response (stopped arriving|stalled)"
-    r"|Your computer went to sleep|Stream idle timeout|The socket connection|terminated",
+    r"|Your computer went to sleep|Stream idle timeout|Response stalled|The socket connection|terminated",
     "malformed_reply": r"The model's tool call could not be parsed",
     "rate_limit": r"Rate limit reached|Server is temporarily limiting requests",
-    "server_error": r"Repeated 529|Server error mid-response|Overloaded",
+    "server_error": r"Repeated 529|Server error mid-response|Overloaded|[\w .]{1,50} is experiencing high load",
+    "bad_request": r"There's an issue with the selected model|Image was too large|PDF too large",
 }
 _DETAIL_BY_ERROR = {
     "rate_limit": "rate_limit",
@@ -73,6 +77,7 @@ _DETAIL_BY_STATUS = {
     413: "context_overflow",
     429: "rate_limit",
 }
+_POLICY_REFUSAL = r"/legal/aup|appears to violate our Usage Policy|has safety measures that flagged this message"
 _RESET_TIME = r"(?:[A-Z][a-z]{2} \d{1,2}(?:, \d{4})?(?:,| at) )?\d{1,2}(?::\d\d)? ?[ap]m(?: \([A-Za-z_/+\d-]{1,40}\))?"
 
 
@@ -108,7 +113,7 @@ def death(text: str, code: str = "", error: str = "", status: int = 0) -> Ending
         given := re.match(r"(?:Request rejected \(|Failed to authenticate\. API Error: )?([45]\d\d)\b", words)
     ):
         status = int(given[1])
-    if not status and "/legal/aup" in words:
+    if not status and re.search(_POLICY_REFUSAL, words):
         return Ending(Outcome.FAILED, "model_refusal", text=fields.excerpt(text))
     detail = _detail(words, code, error, status)
     return Ending(

@@ -27,6 +27,7 @@ TEAMMATE_MESSAGES = ("<teammate-message", "Another Claude session sent a message
 INTERRUPTS = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
 DIED = "Agent terminated early due to an API error"
 RELAYED_REQUEST = "[Workflow harness — user request]"  # It comes before a workflow agent's task.
+AUTO_MODE_OUTAGE = r".{1,300}, so auto mode cannot determine the safety of |Auto mode could not evaluate this action"
 _COMMANDS = ("<command-name>", "<command-message>", "<bash-input>")
 _CLI_NOTES = (
     *NOTIFICATIONS,
@@ -45,7 +46,7 @@ _REFUSALS = {
     "no_tools": r"Agent '.{0,200}' would be spawned with zero tools|Agent '.{0,300} requires MCP servers"
     r"|Agent type '.{0,200}' is unavailable because every tool",
     "denied": r"Agent type '.{0,200}' has been denied|PreToolUse:|Subagent spawn denied by a plugin",
-    "outage": r".{1,300}, so auto mode cannot determine the safety of ",
+    "outage": AUTO_MODE_OUTAGE,
     "worktree": r"Cannot create agent worktree|Failed to create (agent )?worktree|Failed to resolve base branch",
     "nested_fork": r"Fork is not available inside a forked worker",
     "invalid_input": r"<tool_use_error>InputValidationError|subagent_type is required|cwd must be "

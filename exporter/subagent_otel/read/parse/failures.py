@@ -2,6 +2,7 @@
 
 import re
 
+from subagent_otel.read.parse.cli_text import AUTO_MODE_OUTAGE
 from subagent_otel.read.parse.events import Failure
 from subagent_otel.read.parse.fields import Json, table
 
@@ -25,7 +26,7 @@ _FAILURES_IN_PROSE = {
     r"|Permission for this (tool use|action) (has been|was) denied|This command requires approval"
     r"|This \w+ command contains multiple operations\. The following parts? requires? approval"
     r"|PreToolUse:\S+ hook (blocking )?error: ",
-    Failure.OUTAGE: r".{1,300}, so auto mode cannot determine the safety of ",
+    Failure.OUTAGE: AUTO_MODE_OUTAGE,
 }
 
 
