@@ -18,7 +18,7 @@ from subagent_otel.read.discover import stored
 from subagent_otel.read.discover.files import File, config_folder, is_within, projects_folder, walk
 from subagent_otel.read.discover.finder import Finder, IsUnchanged
 from subagent_otel.read.discover.follow import Changes, Follower, Stage, roots_of
-from subagent_otel.read.discover.groups import Heads
+from subagent_otel.read.discover.heads import Heads
 from subagent_otel.read.discover.plugins import is_plugin_on
 from subagent_otel.read.discover.records import bytes_of
 from subagent_otel.read.discover.saved_output import read_saved

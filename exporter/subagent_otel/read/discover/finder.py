@@ -15,7 +15,8 @@ from subagent_otel.read.discover.files import (
     Role,
     walk,
 )
-from subagent_otel.read.discover.groups import Group, Heads, head_of
+from subagent_otel.read.discover.groups import Group
+from subagent_otel.read.discover.heads import Heads, head_of
 from subagent_otel.read.discover.saved_output import outputs_of_sessions
 from subagent_otel.read.discover.sessions import SessionFinder
 from subagent_otel.read.discover.source import Found, Source

@@ -7,45 +7,21 @@ from contextlib import suppress
 
 from subagent_otel.errors import Problem
 from subagent_otel.read.discover.files import File, Role, session_folder_of, session_named_by
-from subagent_otel.read.parse.head import Head, agents_started, compactions, read_head
+from subagent_otel.read.discover.heads import Heads
+from subagent_otel.read.parse.head import Head, agents_started, compactions
 
 Group = tuple[File, ...]  # An original's files before its forks', and a main file before its agents'.
 _BySession = dict[str, list[File]]
 
 
-class Heads:
-    """Reads each file's head once, however often its folder is listed."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, tuple[int, Head]] = {}
-
-    def of(self, file: File) -> Head:
-        size, head = self._known.get(file.path, (0, Head()))
-        was_replaced = file.size < size
-        may_have_begun = file.size > size and not head.first_line
-        if was_replaced or may_have_begun:
-            head = head_of(file.path)
-        self._known[file.path] = file.size, head
-        return head
-
-
-def head_of(path: str) -> Head:
-    """A file that is named after a session is that session's, though old versions copied another's lines into it."""
-    head = read_head(path)
-    named = session_named_by(path)
-    if head.first_line and named not in ("", head.session):
-        return head._replace(session=named, copied=True)
-    return head
-
-
 def group_files(files: Iterable[File], heads: Heads, problems: list[Problem]) -> list[Group]:
     sessions, mains = _by_session(files, heads, problems)
     _move_renamed_folders(sessions, {file.session for file in mains}, heads)
-    for gone, fork in list(_heirs(sessions, mains)):
+    for gone, fork in list(_heirs(sessions, mains, heads)):
         left = sessions.pop(gone, [])
         sessions[fork] += [file._replace(session=fork) for file in left if file.role is not Role.MAIN]
     mains = {file: head for file, head in mains.items() if file.session in sessions}
-    leaders = _leaders(sessions, [*_forks(mains), *_sharing_an_agent(sessions, heads)])
+    leaders = _leaders(sessions, [*_forks(mains, heads), *_sharing_an_agent(sessions, heads)])
     age = {file.session: (head.opened, head.copied, file.size) for file, head in mains.items()}
     groups: defaultdict[str, list[File]] = defaultdict(list)
     for session in sorted(sessions, key=lambda session: (age.get(session, (0.0, False, 0)), session)):
@@ -118,7 +94,7 @@ def _leaders(sessions: Iterable[str], pairs: Iterable[tuple[str, str]]) -> dict[
     return {session: leader(session) for session in joined_to}
 
 
-def _forks(mains: Mapping[File, Head]) -> Iterator[tuple[str, str]]:
+def _forks(mains: Mapping[File, Head], heads: Heads) -> Iterator[tuple[str, str]]:
     by_first_line: dict[str, str] = {}
     for file, head in mains.items():
         if head.first_line:
@@ -126,20 +102,20 @@ def _forks(mains: Mapping[File, Head]) -> Iterator[tuple[str, str]]:
     # A fork of a compacted session starts in the middle of its original.
     folders = {os.path.dirname(file.path) for file, head in mains.items() if head.compacted}
     for file in mains:
-        if os.path.dirname(file.path) in folders:
-            for line in compactions(file.path):
+        if len(mains) > 1 and os.path.dirname(file.path) in folders:
+            for line in heads.found_by(compactions, file):
                 if line in by_first_line:
                     yield file.session, by_first_line[line]
 
 
-def _heirs(sessions: _BySession, mains: Mapping[File, Head]) -> Iterator[tuple[str, str]]:
+def _heirs(sessions: _BySession, mains: Mapping[File, Head], heads: Heads) -> Iterator[tuple[str, str]]:
     """Agents' files can outlive their session's. They then go to a fork that has a copy of what started them."""
     whole = {file.session for file, head in mains.items() if head.first_line}
     orphans = {file.agent: session for session in sessions if session not in whole for file in sessions[session]}
     if not orphans:
         return
     for fork in sorted(file for file, head in mains.items() if head.copied):
-        for agent in agents_started(fork.path):
+        for agent in heads.found_by(agents_started, fork):
             if agent in orphans:
                 yield orphans[agent], fork.session
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from subagent_otel.errors import Problem
 from subagent_otel.read.discover.files import File, Role, config_folder_of, project_folder, session_folder_of, walk
-from subagent_otel.read.discover.groups import Group, Heads, group_files, head_of
+from subagent_otel.read.discover.groups import Group, group_files
+from subagent_otel.read.discover.heads import Heads, head_of
 from subagent_otel.read.discover.processes import Processes, registered_in
 from subagent_otel.read.discover.source import Found, Source
 from subagent_otel.read.parse.output import Output

@@ -61,19 +61,20 @@ def _head(path: str, row: Json, opened: float) -> Head:
     )
 
 
-def compactions(path: str) -> Iterator[str]:
-    """Each in the form of `Head.first_line`."""
-    for row in _rows_containing(path, b'"compact_boundary"'):
+def compactions(path: str, start: int) -> Iterator[str]:
+    """From the line at that byte on. Each is in the form of `Head.first_line`."""
+    for row in _rows_containing(path, start, b'"compact_boundary"'):
         yield f"{row.get('uuid')}@{fields.when(row.get('timestamp'))}"
 
 
-def agents_started(path: str) -> Iterator[str]:
-    for row in _rows_containing(path, b'"agentId"'):
+def agents_started(path: str, start: int) -> Iterator[str]:
+    for row in _rows_containing(path, start, b'"agentId"'):
         if agent := label(fields.table(row.get("toolUseResult")).get("agentId")):
             yield agent
 
 
-def _rows_containing(path: str, words: bytes) -> Iterator[Json]:
+def _rows_containing(path: str, start: int, words: bytes) -> Iterator[Json]:
     # Whatever is wrong with the file is told when it is read in full.
     with suppress(OSError, Problem), open(path, "rb") as file:
+        file.seek(start)
         yield from (row for row in Lines(path).read(file, containing=words) if isinstance(row, dict))

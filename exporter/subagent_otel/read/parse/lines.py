@@ -21,6 +21,7 @@ from subagent_otel.read.parse.users_words import path_without_words
 MAX_RECORD_MIB = 128
 MAX_RECORD = MAX_RECORD_MIB << 20
 MAX_TEARS = 200  # In one line. Each costs a pass over it.
+TAIL = 256  # Bytes.
 _OPENING = re.compile(r'\{\s*"|\[\s*\{|\{$')
 _Row = TypeVar("_Row")
 
@@ -182,6 +183,16 @@ def read_document(path: str) -> Json:
             return next(records, {})
     except OSError:
         return {}
+
+
+def bytes_before(path: str, offset: int) -> bytes:
+    """By these, a file that grew is told from one that was replaced. Empty if it cannot be read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            file.seek(max(offset - TAIL, 0))
+            return file.read(min(offset, TAIL))
+    except OSError:
+        return b""
 
 
 def unreadable(path: str, error: OSError) -> Problem:
