@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from enum import IntEnum, auto
 
 from subagent_otel.errors import Problem
@@ -102,6 +103,15 @@ def walk(
                 yield from _file(entry, session, with_outputs)
             elif _is_worth_entering(entry, deep or here != folder, visited):
                 pending.append((entry.path, _session_below(entry, session)))
+
+
+def files_of_sessions(folder: str, sessions: Iterable[str], problems: list[Problem]) -> Iterator[File]:
+    """Those that are named after the sessions, with no listing of the project's `folder`."""
+    for session in sessions:
+        path = os.path.join(folder, session)
+        with suppress(OSError):
+            yield File.at(f"{path}.jsonl")
+        yield from walk(path, problems)
 
 
 def _entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]]:

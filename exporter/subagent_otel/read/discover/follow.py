@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ _RESCAN = 60.0  # Notices of changes can be missed, and network file systems giv
 _TICK = 2.0
 _BUSY_TICK = 0.2
 _REST = 10  # Where all must be looked through again and again: this many times as long as that took.
-_BUSY_FOR = 4.0  # After a write, for this long.
+_REST_OF_TICKS = 50  # Thousands of sources can be open. Those with no process wait this many times as long.
+_BUSY_FOR = 6.0  # After a write, for this long.
 
 # All that time alone can change about what a source means to the caller.
 Stage = Callable[[Source], Hashable]
@@ -28,8 +29,15 @@ class Changes(NamedTuple):
     problems: Sequence[Problem] = ()
 
 
+class _Open(NamedTuple):
+    """A source that time may yet change."""
+
+    place: str
+    source: Source
+
+
 class Follower:
-    """A place is what is listed again when one file in it changes: a project's folder, and not the whole history."""
+    """A change to a source that is open has only that listed again. Any other has its place: a project's folder."""
 
     def __init__(self, look: Callable[[], Finder], roots: Sequence[str], stage: Stage, open_for: float) -> None:
         self.roots = roots
@@ -37,8 +45,11 @@ class Follower:
         self._stage = stage
         self._open_for = open_for  # After its last write.
         self._states: dict[str, dict[str, int]] = {}  # By place, and a source's name.
-        self._open: dict[str, tuple[str, Source]] = {}  # Those that time may yet change, each with its place.
-        self._ticked_at = 0.0
+        self._open: dict[str, _Open] = {}  # By name.
+        self._names: dict[str, str] = {}  # Of the open sources, by each of their sessions.
+        self._busy_until: dict[str, float] = {}  # By name.
+        self._ticks_at = 0.0
+        self._all_tick_at = 0.0
 
     def at_the_start(self) -> Changes:
         """Every source that is there. Call it first."""
@@ -52,11 +63,40 @@ class Follower:
                 yield Changes(problems=[paths])
                 continue
             if paths is None or time.monotonic() >= rescan_at:
-                places = self._all_places()
                 rescan_at = time.monotonic() + _RESCAN
+                yield self._scan(self._all_places())
             else:
-                places = {place for path in paths for root in self.roots if (place := _place(root, path))}
-            yield self._scan(places | self._places_that_time_changed())
+                yield self.after(paths)
+
+    def after(self, paths: Iterable[str]) -> Changes:
+        """What has changed, given notice of these paths."""
+        noticed: dict[str, set[str]] = {name: set() for name in self._names_that_time_changed()}
+        places = set()
+        for path in paths:
+            for place in filter(None, (_place(root, path) for root in self.roots)):
+                if name := self._open_source_of(path, place):
+                    noticed.setdefault(name, set()).add(path)
+                else:
+                    places.add(place)
+        sources = []
+        for name, its_paths in noticed.items():
+            place, before = self._open[name]
+            source = self._look().again(before, its_paths)
+            if source and source.name == name:
+                sources.append((place, source))
+            else:
+                places.add(place)
+        return self._scan(places, [(place, source) for place, source in sources if place not in places])
+
+    def _open_source_of(self, path: str, place: str) -> str:
+        """Its name, if the path is a session's transcript or is in its folder."""
+        for match in SESSION_ID.finditer(path):
+            name = self._names.get(match[0], "")
+            is_beside_it = os.path.dirname(name) == os.path.dirname(path[: match.end()])
+            is_its_own = path[match.end() :] in ("", ".jsonl") or path[match.end()] == os.sep
+            if name and is_beside_it and is_its_own and self._open[name].place == place:
+                return name
+        return ""
 
     def _folders(self) -> list[str]:
         folders = [os.path.dirname(root) if os.path.isfile(root) else root for root in self.roots]
@@ -69,19 +109,30 @@ class Follower:
                 places.update(_place(root, entry.path) for entry in os.scandir(root))
         return places
 
-    def _places_that_time_changed(self) -> set[str]:
+    def _names_that_time_changed(self) -> list[str]:
         """They are listed again, since a process that has gone may have written more before it went."""
-        now = time.time()
-        is_busy = any(now - source.modified < _BUSY_FOR for _, source in self._open.values())
-        if not self._open or abs(now - self._ticked_at) < (_BUSY_TICK if is_busy else _TICK):
-            return set()
-        self._ticked_at = now
+        start = time.monotonic()
+        self._busy_until = {name: end for name, end in self._busy_until.items() if end > start and name in self._open}
+        if start < self._ticks_at:
+            return self._changed_by_time(self._busy_until.keys())
+        self._ticks_at = start + _TICK
+        if start < self._all_tick_at:
+            live = {name for name, each in self._open.items() if each.source.live}
+            return self._changed_by_time(live | self._busy_until.keys())
+        changed = self._changed_by_time(self._open.keys())
+        self._all_tick_at = start + _REST_OF_TICKS * (time.monotonic() - start)
+        return changed
+
+    def _changed_by_time(self, names: Collection[str]) -> list[str]:
+        if not names:
+            return []
         finder = self._look()
-        return {
-            place
-            for name, (place, source) in self._open.items()
-            if self._state(finder.now(source)) != self._states[place][name]
-        }
+        changed = []
+        for name in names:
+            place, source = self._open[name]
+            if self._state(finder.now(source)) != self._states[place][name]:
+                changed.append(name)
+        return changed
 
     def _state(self, source: Source) -> int:
         processes = source.processes if self._is_open(source) else None
@@ -90,27 +141,49 @@ class Follower:
     def _is_open(self, source: Source) -> bool:
         return bool(source.live) or source.seen_at - source.modified < self._open_for
 
-    def _scan(self, places: Iterable[str]) -> Changes:
-        changed: list[Source] = []
+    def _scan(self, places: Iterable[str], listed: Iterable[tuple[str, Source]] = ()) -> Changes:
+        """`listed` are sources of other places, each with its own."""
         closed: list[str] = []
         problems: list[Problem] = []
+        found = list(listed)
         for place in sorted(places):
-            before = self._states.pop(place, {})
             sources = self._sources_in(place, problems)
-            states = {source.name: self._state(source) for source in sources}
-            if states:
-                self._states[place] = states
-            for name in before.keys() - states.keys():
-                self._open.pop(name, None)
-                closed.append(name)
-            for source in sources:
-                if before.get(source.name) != states[source.name]:
-                    changed.append(source)
-                    self._open[source.name] = (place, source)
-                    if not self._is_open(source):
-                        del self._open[source.name]
-                        closed.append(source.name)
+            found += [(place, source) for source in sources]
+            closed += self._drop_all_but({source.name for source in sources}, place)
+        changed = [source for place, source in found if self._has_changed(place, source)]
+        closed += [source.name for source in changed if not self._is_open(source)]
         return Changes(changed, closed, problems)
+
+    def _drop_all_but(self, names: set[str], place: str) -> set[str]:
+        """Returns the names of those that have gone."""
+        gone = self._states.get(place, {}).keys() - names
+        for name in gone:
+            del self._states[place][name]
+            self._close(name)
+        if not names:
+            self._states.pop(place, None)
+        return gone
+
+    def _has_changed(self, place: str, source: Source) -> bool:
+        """Since it was last asked."""
+        name = source.name
+        state = self._state(source)
+        states = self._states.setdefault(place, {})
+        if states.get(name) == state:
+            return False
+        states[name] = state
+        self._close(name)
+        if self._is_open(source):
+            self._open[name] = _Open(place, source)
+            self._names |= dict.fromkeys(source.members, name)
+            self._busy_until[name] = time.monotonic() + _BUSY_FOR - max(source.seen_at - source.modified, 0.0)
+        return True
+
+    def _close(self, name: str) -> None:
+        if was_open := self._open.pop(name, None):
+            for session in was_open.source.members:
+                if self._names.get(session) == name:
+                    del self._names[session]
 
     def _sources_in(self, place: str, problems: list[Problem]) -> Sequence[Source]:
         if os.path.isfile(place):

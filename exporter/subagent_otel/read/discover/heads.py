@@ -33,6 +33,11 @@ class Heads:
         self._known[file.path] = file.size, head
         return head
 
+    def had_begun(self, file: File) -> bool:
+        """Whether it had a conversation in it when its head was last read."""
+        _, head = self._known.get(file.path, (0, Head()))
+        return bool(head.first_line)
+
     def found_by(self, search: Search, file: File) -> tuple[str, ...]:
         searched = self._searched.get((search, file.path), _Searched())
         if searched.file != file:

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from subagent_otel.errors import Problem
+from subagent_otel.read.discover.again import group_of_only, listed_again
 from subagent_otel.read.discover.files import File, Role, config_folder_of, project_folder, session_folder_of, walk
 from subagent_otel.read.discover.groups import Group, group_files
 from subagent_otel.read.discover.heads import Heads, head_of
@@ -44,6 +45,20 @@ class SessionFinder:
         """The same files, with the time and the processes of this look."""
         fresh = self._source(source.files, source.sessions)
         return source._replace(seen_at=fresh.seen_at, processes=fresh.processes)
+
+    def again(self, source: Source, noticed: Collection[str]) -> Source | None:
+        """The same sessions as they are now. None where only a look at their whole project can tell."""
+        self._look_for_processes(source.name)
+        if group := listed_again(source, noticed, self._heads):
+            return self._source(group, source.sessions)
+        return None
+
+    def only(self, folder: str, sessions: Sequence[str], since: float) -> Source | None:
+        """Sessions of that project that went with no other at that time. None if they may do by now."""
+        self._look_for_processes(folder)
+        if group := group_of_only(folder, sessions, self._heads, is_new=lambda file: file.modified >= since):
+            return self._source(group, sessions)
+        return None
 
     def unless_it_changed(self, source: Source) -> Source | None:
         later = self.now(source)
