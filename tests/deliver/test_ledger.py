@@ -132,6 +132,23 @@ def test_a_damaged_record_is_set_aside_once(tmp_path, ledger):
     assert "not a database" in aside.read_text()
 
 
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [(b'"completed"', b'"comp\xffeted\0'), (b'"completed"', b"12345678901"), (b"facts TEXT", b"f\xffcts TEXT")],
+    ids=["a row that is no text", "a row of the wrong form", "a table's definition"],
+)
+def test_damage_that_sqlite_does_not_notice_repeats_once_and_stops_nothing(ledger, sound, damaged):
+    with Receiver() as receiver:
+        send(receiver, output("nested"))
+        ledger.write_bytes(ledger.read_bytes().replace(sound, damaged))
+        first = send(receiver, output("nested"))
+        second = send(receiver, output("nested"))
+    assert first.returncode == 0
+    assert "damaged" in first.stderr
+    assert "Nothing new" in second.stdout
+    assert receiver.spans == export(output("nested")) * 2
+
+
 def test_a_locked_record_is_told_at_once_and_nothing_is_repeated(ledger):
     with Receiver() as receiver:
         send(receiver, output("nested"))

@@ -56,7 +56,13 @@ def of_another_program():
     sql("CREATE TABLE theirs (row)")
 
 
-@pytest.mark.parametrize("harm", [garbage, cut_short, overwritten_inside, of_a_later_version, of_another_program])
+def with_a_damaged_definition():
+    HISTORY.write_bytes(HISTORY.read_bytes().replace(b"CREATE TABLE sessions", b"CREATE T\xffBLE sessions"))
+
+
+@pytest.mark.parametrize(
+    "harm", [garbage, cut_short, overwritten_inside, with_a_damaged_definition, of_a_later_version, of_another_program]
+)
 def test_one_that_cannot_be_read_is_left_as_it_is(harm, stored):
     harm()
     before = HISTORY.read_bytes()
@@ -86,6 +92,13 @@ def test_one_damaged_session_hides_no_other(stored):
 def test_a_damaged_cache_is_made_again(stored):
     rows()
     sql("UPDATE cache SET data = x'c1'")
+    assert titles() == ["stored", "new"]
+
+
+def test_a_cache_that_is_damaged_and_still_decodes_is_made_again(stored):
+    rows()
+    for row, data in sql("SELECT rowid, data FROM cache"):
+        sql("UPDATE cache SET data = ? WHERE rowid = ?", data.replace(b"stored", b"st0red"), row)
     assert titles() == ["stored", "new"]
 
 

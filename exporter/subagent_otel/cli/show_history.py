@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
 import msgspec
 
@@ -21,6 +22,8 @@ from subagent_otel.view.texts import with_texts_of, without_titles
 if TYPE_CHECKING:
     from subagent_otel.cli.show_inputs import Summarizer
 
+_CHECKSUM_BYTES = 4
+
 
 class _Summarized(NamedTuple):
     """What the history caches of a session."""
@@ -37,7 +40,17 @@ def _summarized(invocation: Invocation) -> _Summarized:
 
 
 def _cached(key: str, invocation: Invocation) -> Cached:
-    return Cached(key, msgspec.msgpack.encode(_summarized(invocation)))
+    return Cached(key, _encoded(_summarized(invocation)))
+
+
+def _encoded(summarized: _Summarized) -> bytes:
+    data = msgspec.msgpack.encode(summarized)
+    return _checksum(data) + data
+
+
+def _checksum(data: bytes) -> bytes:
+    """A damaged number would still decode."""
+    return crc32(data).to_bytes(_CHECKSUM_BYTES)
 
 
 class FromHistory:
@@ -84,8 +97,12 @@ class FromHistory:
         return summaries
 
     def _from_cache(self, row: SessionRow) -> _Summarized | None:
+        stored = self._history.cached(row, self._key) or b""
+        data = stored[_CHECKSUM_BYTES:]
+        if stored[:_CHECKSUM_BYTES] != _checksum(data):
+            return None
         try:
-            return self._decoder.decode(self._history.cached(row, self._key) or b"")
+            return self._decoder.decode(data)
         except (RecursionError, ValueError):
             return None
 
@@ -95,7 +112,7 @@ class FromHistory:
             return None
         summarized = _summarized(invocation)
         # If the session has changed since `row`, this is cached for a revision that nobody will ask for.
-        self._to_cache.append((row, Cached(self._key, msgspec.msgpack.encode(summarized))))
+        self._to_cache.append((row, Cached(self._key, _encoded(summarized))))
         return summarized
 
     def _load(self, session: str, summaries: Summaries) -> Invocation | None:

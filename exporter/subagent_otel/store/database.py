@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from subagent_otel.errors import Problem
 from subagent_otel.store.locks import Lock
-from subagent_otel.store.schema import bring_up_to_date
+from subagent_otel.store.schema import bring_up_to_date, has_every_column
 
 _Result = TypeVar("_Result")
 _PATIENCE = 5.0  # Our own senders hold the file for milliseconds.
@@ -77,11 +77,14 @@ class Database:
         if self._unsaved:
             self.write()
 
+    def note_damaged_row(self) -> None:
+        self.trouble = f"Part of {self.path} is damaged, so what that part recorded can be sent once more."
+
     def _on_disk(self, work: Callable[[sqlite3.Connection], _Result]) -> _Result:
         try:
             return self._connected(work)
-        except sqlite3.Error as error:
-            if _code_of(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if not _suggests_damage(error):
                 raise
         self._set_aside()
         return self._connected(work)
@@ -92,6 +95,7 @@ class Database:
         timeout = _PATIENCE if time.monotonic() > self._locked_until else 0.1
         try:
             with closing(sqlite3.connect(self.path, timeout, isolation_level=None)) as connection:
+                connection.text_factory = _text_of
                 bring_up_to_date(connection, self.path)
                 return work(connection)
         except sqlite3.Error as error:
@@ -127,8 +131,19 @@ class Database:
         )
 
 
-def _code_of(error: sqlite3.Error) -> int:
+def _code_of(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _suggests_damage(error: Exception) -> bool:
+    """Damage to a table's definition shows as a fault in our query, or as a message that cannot be decoded."""
+    codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    return isinstance(error, UnicodeDecodeError) or _code_of(error) in codes
+
+
+def _text_of(data: bytes) -> str:
+    """One damaged row must not fail the query that finds it."""
+    return data.decode(errors="replace")
 
 
 def _apply(connection: sqlite3.Connection, writes: Sequence[Write]) -> None:
@@ -141,14 +156,19 @@ def _apply(connection: sqlite3.Connection, writes: Sequence[Write]) -> None:
 def _is_sound(path: str) -> bool:
     try:
         with closing(sqlite3.connect(path, _PATIENCE)) as connection:
-            return bool(connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
-    except sqlite3.DatabaseError as error:
-        return _code_of(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            connection.text_factory = _text_of
+            bring_up_to_date(connection, path)
+            return has_every_column(connection) and connection.execute("PRAGMA integrity_check(1)").fetchone() == (
+                "ok",
+            )
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        return not _suggests_damage(error)
 
 
 def _copy_of(path: str) -> sqlite3.Connection:
     """Empty if the file cannot be read."""
     copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    copy.text_factory = _text_of
     if os.path.isfile(path):
         try:
             with closing(sqlite3.connect(path, _PATIENCE)) as original:

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import orjson
-from msgspec import Struct
+from msgspec import Struct, convert, json
 
 from subagent_otel.usage import Usage
 
@@ -64,7 +64,7 @@ class SentFigures(NamedTuple):
 
     part: int  # 1, and one more each time that something was added or corrected.
     breakdown: Sequence[str]
-    figures: dict[str, float]
+    figures: dict[str, int | float]  # Counts stay whole numbers.
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -133,14 +133,12 @@ class Entry(NamedTuple):
 
     @staticmethod
     def from_row(facts: str, keys: bytes) -> "Entry":
-        fields, amount, runs, figures = orjson.loads(facts)
-        subject = SentPrompt(*fields)
-        if subject.total:
-            subject = subject._replace(total=Amount(*subject.total))
-        return Entry(
-            subject=subject,
-            keys=keys,
-            amount=Amount(*amount),
-            runs=[SentRun(*run) for run in runs],
-            figures=[SentFigures(*each) for each in figures],
-        )
+        """Raises `TypeError` or `ValueError` if the row is damaged."""
+        subject, amount, runs, figures = _FACTS.decode(facts)
+        if not all(_FIGURES.issuperset(each.figures) for each in figures):
+            raise ValueError("an unknown figure")
+        return Entry(subject=subject, keys=convert(keys, bytes), amount=amount, runs=runs, figures=figures)
+
+
+_FIGURES = {"runs", "unpriced", *Amount._fields}
+_FACTS = json.Decoder(tuple[SentPrompt, Amount, list[SentRun], list[SentFigures]])

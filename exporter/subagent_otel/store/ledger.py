@@ -62,8 +62,12 @@ class Ledger:
         query = f"SELECT rowid, facts, keys FROM entries WHERE destination = ? AND {condition}"
         by_prompt: defaultdict[str, list[Entry]] = defaultdict(list)
         for _, facts, keys in sorted(self.database.read(query, self._key, _listed(ids))):
-            entry = Entry.from_row(facts, keys)
-            by_prompt[entry.subject.prompt].append(entry)
+            try:
+                entry = Entry.from_row(facts, keys)
+            except (TypeError, ValueError):
+                self.database.note_damaged_row()
+            else:
+                by_prompt[entry.subject.prompt].append(entry)
         return {prompt: Entry.merged(entries) for prompt, entries in by_prompt.items()}
 
     def has_names(self) -> bool:
@@ -73,7 +77,8 @@ class Ledger:
         """When each of them was sent, if it was."""
         by_digest = {digest(name): name for name in names}
         query = f"SELECT item, time FROM sent WHERE destination = ? AND item IN {_LISTED}"
-        return {by_digest[item]: when for item, when in self.database.read(query, self._key, _listed(by_digest))}
+        rows = self.database.read(query, self._key, _listed(by_digest))
+        return {by_digest[item]: when for item, when in rows if item in by_digest}  # Damage can mislead an index.
 
     def record(self, entries: Sequence[Entry] = (), names: Sequence[str] = ()) -> None:
         now = time.time()

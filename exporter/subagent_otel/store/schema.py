@@ -1,6 +1,7 @@
 """The tables of the record of what was sent, as the steps from each version to the next."""
 
 import sqlite3
+from contextlib import closing
 
 from subagent_otel.errors import Problem
 
@@ -37,6 +38,13 @@ def bring_up_to_date(connection: sqlite3.Connection, path: str) -> None:
             for statement in step:
                 connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+
+
+def has_every_column(connection: sqlite3.Connection) -> bool:
+    query = "SELECT tables.name, columns.name FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns"
+    with closing(sqlite3.connect(":memory:")) as new:
+        bring_up_to_date(new, "")
+        return set(new.execute(query)) <= set(connection.execute(query))
 
 
 def _version(connection: sqlite3.Connection, path: str) -> int:

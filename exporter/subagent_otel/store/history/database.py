@@ -10,6 +10,8 @@ from subagent_otel.errors import Problem
 
 VERSION = 1
 _APPLICATION = 0x53414F48
+# A damaged file can hold any value in any column, and any bytes in the names that an error quotes.
+DAMAGE = (sqlite3.Error, TypeError, ValueError)
 _WAIT = 1.0  # Seconds. Each of our own writers is done in far less.
 
 # A `form` is JSON, as in `store/form.py`. A `folder`, a `stamp` and a file's `name` are digests.
@@ -61,10 +63,10 @@ def connect(path: str, may_create: bool) -> sqlite3.Connection:
         if may_create:
             _make_private_file(path)
         return _checked(sqlite3.connect(path, _WAIT, isolation_level=None), path, may_create)
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, *DAMAGE) as error:
         if _code_of(error) in _NO_ROOM_OR_RIGHT and not _size_of(f"{path}-wal"):
             # Even a reader needs files beside it, unless it is told that nobody writes. Here nobody can.
-            with suppress(sqlite3.Error):
+            with suppress(*DAMAGE):
                 return _checked(_as_it_stands(path), path, may_create)
         raise unusable(path, error) from None
 

@@ -1,10 +1,9 @@
 """What the history holds, and whether it is sound."""
 
-import sqlite3
 from contextlib import closing
 from typing import NamedTuple
 
-from subagent_otel.store.history.database import connect, transaction, unusable
+from subagent_otel.store.history.database import DAMAGE, connect, transaction, unusable
 from subagent_otel.store.history.rows import OnDisk
 from subagent_otel.store.history.tables import key_of_folder
 
@@ -33,5 +32,5 @@ def inventory(path: str, folder: str) -> Inventory:
                 raise unusable(path, ValueError("it fails SQLite's own check"))
             with transaction(connection, "IMMEDIATE"):
                 return Inventory(*connection.execute(_COUNTS, (key_of_folder(folder), OnDisk.NONE)).fetchone())
-        except sqlite3.Error as error:
+        except DAMAGE as error:
             raise unusable(path, error) from None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import closing, contextmanager
 from typing import Any
 
-from subagent_otel.store.history.database import UnusableHistory, connect, transaction, unusable
+from subagent_otel.store.history.database import DAMAGE, UnusableHistory, connect, transaction, unusable
 from subagent_otel.store.history.rows import (
     Cached,
     Change,
@@ -20,8 +20,6 @@ from subagent_otel.store.history.rows import (
 )
 
 _SESSION = ", ".join(SessionRow._fields)
-# A damaged file can hold any value in any column.
-_DAMAGE = (sqlite3.Error, TypeError, ValueError)
 
 
 def key_of_folder(folder: str) -> str:
@@ -34,7 +32,7 @@ def folder_keys(path: str) -> list[str]:
     with closing(connect(path, may_create=False)) as connection:
         try:
             return [key for (key,) in connection.execute("SELECT DISTINCT folder FROM sessions")]
-        except sqlite3.Error as error:
+        except DAMAGE as error:
             raise unusable(path, error) from None
 
 
@@ -63,7 +61,7 @@ class History:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise unusable(self.path, error) from None
 
     def has_stamp(self, stamp: str) -> bool:
@@ -168,7 +166,7 @@ class History:
         try:
             with self._connection:
                 yield True
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             self.trouble = unusable(self.path, error)
 
     def _write(self, change: Change) -> None:
