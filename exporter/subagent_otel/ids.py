@@ -19,3 +19,12 @@ def key_of_run(prompt_id: str, run_id: str, agent_id: str = "", number: int = 1)
     if number == 1:
         return agent_id
     return f"{agent_id}-{number}"
+
+
+def key_of_follow_up(prompt_id: str, run_id: str, agent_id: str) -> str:
+    """For an input that lacks the agent's earlier runs, and so cannot number this one."""
+    return f"{agent_id}-{id_within(prompt_id, run_id)}"
+
+
+def is_key_of(agent_id: str, key: str) -> bool:
+    return key == agent_id or key.startswith(f"{agent_id}-")

@@ -46,14 +46,15 @@ def joined(parts: Sequence[Invocation]) -> Invocation:
 
 
 def _with_runs_numbered(prompts: Sequence[Prompt]) -> tuple[Prompt, ...]:
-    """A stream without transcripts takes a resumed agent's run for its first, and so gives it a key that is taken."""
+    """A stream without transcripts takes a resumed agent's run for its first. In a record, its key can be taken too."""
     times_seen: Counter[str] = Counter()
 
     def numbered(run: Run) -> Run:
-        earlier = times_seen[run.key]
-        times_seen[run.key] += 1
-        if earlier:
-            return run._replace(key=f"{run.key}+{earlier}", number=run.number + earlier)
+        agent = run.agent_id or run.key
+        earlier = times_seen[agent]
+        times_seen[agent] += 1
+        if run.number <= earlier:
+            return run._replace(key=f"{run.key}+{earlier}", number=earlier + 1)
         return run
 
     return tuple(prompt._replace(runs=tuple(map(numbered, prompt.runs))) for prompt in prompts)

@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tests.receiver import Receiver, eventually
-from tests.support import BIN, otel, rows, write_rows
+from tests.support import BIN, otel, rows, shifted, write_rows
 
 
 @contextmanager
@@ -53,6 +53,10 @@ def alerts(receiver):
 def send(receiver, *arguments, env=None):
     """`export`, to the receiver and to its webhook."""
     return otel("export", *arguments, "--endpoint", receiver.url, "--webhook", receiver.webhook, env=env)
+
+
+def recent(tmp_path, name):
+    return shifted(name, tmp_path / "run", time.time() - 300)
 
 
 def age(folder, seconds):

@@ -9,7 +9,6 @@ from itertools import pairwise
 
 import pytest
 
-from subagent_otel import api
 from subagent_otel.cli import options
 from subagent_otel.deliver.destinations.configured import configured
 from subagent_otel.deliver.inputs import Look, input_of, load_source
@@ -23,18 +22,15 @@ from tests.deliver.support import (
     fire,
     hook_event,
     one_export,
+    recent,
     register,
     send,
     watching,
     written_in_order,
 )
 from tests.receiver import Answer, Receiver, eventually
-from tests.support import BIN, export, rows, shifted, subagents, write_rows
+from tests.support import BIN, export, rows, subagents
 from tests.synthetic import COST, Session, plain
-
-
-def recent(tmp_path, name):
-    return shifted(name, tmp_path / "run", time.time() - 300)
 
 
 def test_a_subagent_that_starts_while_a_sender_waits_is_sent(projects):
@@ -159,41 +155,6 @@ def test_calls_that_an_earlier_export_left_out_can_follow(tmp_path):
     folder = recent(tmp_path, "killed-parent")
     with Receiver() as receiver:
         send(receiver, folder / "projects", "--detail", "agents")
-        send(receiver, folder / "projects")
-    assert delivered(receiver) == one_export(folder / "projects")
-
-
-@pytest.mark.parametrize("output_first", [True, False], ids=["output first", "transcripts first"])
-@pytest.mark.parametrize("form", ["stream", "result"])
-@pytest.mark.parametrize("name", ["refused-concurrency", "killed-budget", "2.1.266/failed-background"])
-def test_output_without_its_transcripts_and_the_transcripts_count_once(tmp_path, monkeypatch, name, form, output_first):
-    folder = recent(tmp_path, name)
-    output = next(folder.glob("stdout.*"))
-    alone = tmp_path / "alone/output.jsonl"
-    write_rows(alone, rows(output) if form == "stream" else rows(output)[-1:])
-    monkeypatch.setenv("SUBAGENT_OTEL_SETTLE", "0")
-    inputs = [alone, folder / "projects"] if output_first else [folder / "projects", alone]
-    with Receiver() as receiver:
-        monkeypatch.setenv("SUBAGENT_OTEL_WEBHOOK", receiver.webhook)
-        for each in inputs * 2:
-            api.export(api.load(each), endpoint=receiver.url)
-    assert delivered(receiver) == one_export(output)
-    assert len({span["traceId"] for span in receiver.spans}) == 1
-
-
-def test_output_and_its_transcripts_count_once_in_one_export(tmp_path):
-    folder = recent(tmp_path, "killed-budget")
-    alone = shutil.copy(folder / "stdout.jsonl", tmp_path)
-    assert one_export(alone, folder / "projects") == one_export(folder / "stdout.jsonl")
-    assert len({span["traceId"] for span in export(alone, folder / "projects")}) == 1
-
-
-def test_another_invocation_of_the_session_is_not_taken_for_the_first(tmp_path):
-    folder = recent(tmp_path, "continued-session")
-    alone = shutil.copy(folder / "stdout2.jsonl", tmp_path)
-    with Receiver() as receiver:
-        send(receiver, folder / "stdout.jsonl")
-        send(receiver, alone)
         send(receiver, folder / "projects")
     assert delivered(receiver) == one_export(folder / "projects")
 

@@ -45,8 +45,13 @@ class Books:
         blank = Account(invocation, times._replace(backfill_before=first_seen - DAY), (), self._names)
         taken = {prompt.id for prompt in invocation.prompts}
         prompts = identity.with_side_calls_where_they_were_sent(invocation.prompts, self._entries)
+        prompts = [prompt for prompt in prompts if not self._was_sent_as_several(invocation, prompt)]
         standings = {prompt.id: self._standing(invocation, prompt, taken) for prompt in prompts}
         totals = {id: total for total in invocation.totals for id in total.prompts}
+        for id, standing in standings.items():
+            if _has_a_truer_total(invocation, standing):
+                standings[id] = standing._replace(owner=standing.owner._replace(unattributed=None))
+                totals.pop(id, None)
         groups: defaultdict[str, list[str]] = defaultdict(list)
         for id, standing in standings.items():
             if id in totals:
@@ -62,6 +67,13 @@ class Books:
         for total in invocation.totals:
             if total.id in remainders:
                 yield self._with_total(blank, total, remainders[total.id])
+
+    def _was_sent_as_several(self, invocation: Invocation, prompt: Prompt) -> bool:
+        """A stream runs its prompts into one, and the transcripts do not."""
+        if not identity.is_stand_in(invocation, prompt) or self._current(prompt.id):
+            return False
+        marks = identity.marks_of(invocation, prompt)
+        return sum(identity.share_a_call(marks, each.subject.marks) for each in self._namesakes[prompt.session]) > 1
 
     def _with_total(self, account: Account, total: Total, remainder: SharedRemainder | None) -> Account:
         ids = _rest_ids(total)
@@ -90,23 +102,30 @@ class Books:
             entry = Entry.merged([old, entry]) if entry else old
         namesakes = self._namesakes.get(prompt.session, [])
         shares = entry.subject.shares if entry else ""
+        subject = SentPrompt(prompt.id, prompt.session, is_stand_in=identity.is_stand_in(invocation, prompt))
         if not entry and namesakes:
             marks = identity.marks_of(invocation, prompt)
+            marked = subject._replace(marks=marks)
             spare = (each for each in namesakes if each.subject.prompt not in taken)
-            entry = next((each for each in spare if identity.are_of_one_prompt(marks, each.subject.marks)), None)
+            entry = next((each for each in spare if identity.are_of_one_prompt(marked, each.subject)), None)
             sharing = (each for each in namesakes if identity.share_a_call(marks, each.subject.marks))
             shares = "" if entry else next((each.subject.prompt for each in sharing), "")
         shared = next((each for each in namesakes if each.subject.prompt == shares), None)
         if not entry:
-            is_stand_in = identity.is_stand_in(invocation, prompt)
-            subject = SentPrompt(prompt.id, prompt.session, is_stand_in=is_stand_in, shares=shares, round=self._round)
-            return Standing(prompt, Entry(subject), shared=shared)
+            return Standing(prompt, Entry(subject._replace(shares=shares, round=self._round)), shared=shared)
         taken.add(entry.subject.prompt)
         return Standing(identity.as_first_sent(prompt, entry), entry, is_new=False, shared=shared)
 
 
 def _has_a_stand_in(invocation: Invocation) -> bool:
     return any(identity.is_stand_in(invocation, prompt) for prompt in invocation.prompts)
+
+
+def _has_a_truer_total(invocation: Invocation, standing: Standing[Prompt]) -> bool:
+    """A lone result's total can include the session's earlier invocations, and nothing in it says so."""
+    subject = standing.entry.subject
+    is_a_lone_result = identity.is_stand_in(invocation, standing.owner) and not any(standing.owner.calls())
+    return is_a_lone_result and subject.total is not None and (identity.has_calls(subject) or not subject.is_stand_in)
 
 
 def _rest_ids(total: Total) -> list[str]:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from subagent_otel.causes import LOSSES
 from subagent_otel.deliver.accounting import items
+from subagent_otel.ids import is_key_of
 from subagent_otel.model import Call, Invocation, Kind, Mode, Prompt, Run
-from subagent_otel.store.entries import Entry, SentRun
+from subagent_otel.store.entries import Entry, SentPrompt, SentRun
 
 _COUNTED = (Kind.AGENT, Kind.FORK, Kind.TEAMMATE)
 _CALL = "c"
@@ -38,9 +39,11 @@ def marks_of(invocation: Invocation, prompt: Prompt) -> list[str]:
                 sizes.add(turn)
                 turn = 0
         calls = calls[:1]  # A stream can hold several prompts, but has the start of each.
+    if not calls:  # A command can start a skill with no call of its own.
+        calls = [run.calls[0] for run in prompt.subagents if run.calls and not run.calls[0].only_told]
     return [
         *(_CALL + items.key_of_call(call).hex() for call in calls),
-        *(f"{_SIZE}{size}" for size in sorted(sizes) if size),
+        *(f"{_SIZE}{size}" for size in sorted(sizes) if size or not whole),
     ]
 
 
@@ -48,11 +51,16 @@ def share_a_call(marks: Iterable[str], others: Iterable[str]) -> bool:
     return not _calls(marks).isdisjoint(others)
 
 
-def are_of_one_prompt(marks: Sequence[str], others: Sequence[str]) -> bool:
-    """Sizes can be alike by chance, so they count only between a lone result and something else."""
-    if bool(_calls(marks)) == bool(_calls(others)):
-        return share_a_call(marks, others)
-    return not set(marks).isdisjoint(others)
+def are_of_one_prompt(one: SentPrompt, other: SentPrompt) -> bool:
+    """Sizes can be alike by chance, so they count only between inputs of different kinds, one of which has no calls."""
+    if has_calls(one) and has_calls(other):
+        return share_a_call(one.marks, other.marks)
+    are_of_one_kind = has_calls(one) == has_calls(other) and one.is_stand_in == other.is_stand_in
+    return not are_of_one_kind and not set(one.marks).isdisjoint(other.marks)
+
+
+def has_calls(prompt: SentPrompt) -> bool:
+    return bool(_calls(prompt.marks))
 
 
 def _calls(marks: Iterable[str]) -> set[str]:
@@ -98,25 +106,43 @@ def _places(runs: Sequence[Run], sent: Sequence[SentRun]) -> dict[str, SentRun]:
     places = {}
     for run in runs:
         same = by_key.get(run.key)
-        if not same and not run.only_counted:
-            same = spare.get(run.id)
         if same and spare.pop(same.id, None):
             places[run.id] = same
-    for fits in (_has_its_cause, _has_its_outcome, _is_lost_too):
+    for fits in (_has_its_id, _has_its_cause, _has_its_outcome, _is_lost_too, _is_of_its_agent, _is_only_counted):
         if spare:
-            places |= _paired([run for run in runs if run.id not in places and run.kind in _COUNTED], spare, fits)
+            places |= _paired([run for run in runs if run.id not in places], spare, fits)
     return places
 
 
 def _paired(runs: Sequence[Run], spare: dict[str, SentRun], fits: Callable[[Run, SentRun], bool]) -> dict[str, SentRun]:
-    """Takes them out of `spare`. Two runs that both have an agent's id are told apart by it."""
+    """Takes them out of `spare`."""
     pairs = {}
     for run in runs:
         for sent in spare.values():
-            if not (run.agent_id and sent.has_agent_id) and fits(run, sent):
+            if _can_be(run, sent) and fits(run, sent):
                 pairs[run.id] = spare.pop(sent.id)
                 break
     return pairs
+
+
+def _can_be(run: Run, sent: SentRun) -> bool:
+    if _has_its_id(run, sent) or _is_of_its_agent(run, sent):
+        return True
+    return run.kind in _COUNTED and not (run.agent_id and sent.has_agent_id)
+
+
+def _has_its_id(run: Run, sent: SentRun) -> bool:
+    """An agent's own runs are not told apart by this: a stream numbers them from the first that it has."""
+    return run.id == sent.id and not run.only_counted and not _is_of_its_agent(run, sent)
+
+
+def _is_of_its_agent(run: Run, sent: SentRun) -> bool:
+    return bool(run.agent_id) and is_key_of(run.agent_id, sent.key)
+
+
+def _is_only_counted(run: Run, sent: SentRun) -> bool:
+    """The counters take an agent that was cut off or blocked for one that completed."""
+    return run.only_counted and not run.lost and sent.has_agent_id
 
 
 def _has_its_cause(run: Run, sent: SentRun) -> bool:

@@ -7,7 +7,7 @@ from subagent_otel.checkout import project_of
 from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
 from subagent_otel.frozen import Frozen
-from subagent_otel.ids import id_within, key_of_run
+from subagent_otel.ids import id_within, key_of_follow_up, key_of_run
 from subagent_otel.model import Call, Kind, Mode, Outcome, Prompt, Run, RunLink
 from subagent_otel.model_names import same_model
 from subagent_otel.read.assemble import labels
@@ -88,7 +88,7 @@ class Builder:
         calls = calls_of(draft, self._prices)
         return Run(
             id=id,
-            key=key_of_run(prompt.id, id, agent_id, draft.number),
+            key=self._key(draft, prompt.id, id, agent_id),
             agent_id=agent_id,
             kind=kind,
             type=labels.type_of(draft),
@@ -123,10 +123,23 @@ class Builder:
             task=_task(draft),
         )
 
+    def _key(self, draft: RunDraft, prompt_id: str, id: str, agent_id: str) -> str:
+        first = self._links.runs_by_agent[draft.agent][0] if draft.previous else draft
+        if agent_id and not first.has_transcript and _was_started_elsewhere(first):
+            return key_of_follow_up(prompt_id, id, agent_id)
+        return key_of_run(prompt_id, id, agent_id, draft.number)
+
     def _link_to(self, run: RunDraft | None) -> RunLink | None:
         if run is None:
             return None
         return RunLink(self._prompt_of[run].id, labels.run_id(run))
+
+
+def _was_started_elsewhere(first: RunDraft) -> bool:
+    """Whether the first run that the input has of an agent is a follow-up."""
+    if first.started_by:
+        return first.started_by.name == "SendMessage"
+    return first.is_a_follow_up
 
 
 def _without_tokens_told_twice(runs: list[Run]) -> list[Run]:

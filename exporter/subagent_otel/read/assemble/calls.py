@@ -157,6 +157,7 @@ class AgentCalls:
         for agent, (first, *later) in self._drafts.agents.items():
             first.info = with_what_its_call_says(first)
             sent = sorted(messages[agent] + messages[first.info.name], key=lambda call: call.use.time)
+            first.is_a_follow_up = bool(sent) and not first.started_by
             for run in later:
                 if run.previous and run.follows_a_send_back:
                     run.info = run.previous.info

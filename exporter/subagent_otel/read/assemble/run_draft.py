@@ -61,6 +61,7 @@ class RunDraft:
         self.info = AgentInfo()
         self.parent: RunDraft | None = None
         self.started_by: ToolUse | None = None
+        self.is_a_follow_up = False  # For an agent's first run here: a message started it, and no call did.
         self.housekeeping: list[tuple[str, RunDraft]] = []  # What Claude Code did for itself meanwhile, and why.
         self.notices: list[Notice] = []  # Those that name no agent, and that only linking can place.
         self.unanswered_requests = 0
