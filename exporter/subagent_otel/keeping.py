@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from subagent_otel import __version__
 from subagent_otel.errors import Problem
+from subagent_otel.folders import history_file, state_folder
 from subagent_otel.model import Invocation
 from subagent_otel.read.glance import Glance, glance, is_within, projects_folder, stamp_of
-from subagent_otel.settings import Settings, history_file, state_folder
+from subagent_otel.settings import Settings
 from subagent_otel.store.history.database import UnusableHistory
 from subagent_otel.store.history.rows import Cached, digest
 from subagent_otel.store.history.tables import History, key_of_folder

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from subagent_otel.settings import state_folder
+from subagent_otel.folders import state_folder
 from subagent_otel.text import harmless
 
 _KEPT = 20

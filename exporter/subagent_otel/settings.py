@@ -5,12 +5,9 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
-import platformdirs
-
-from subagent_otel import text, urls
+from subagent_otel import text
 from subagent_otel.errors import Problem
-
-APP = "subagent-otel"
+from subagent_otel.folders import config_file, history_file
 
 
 class Settings(NamedTuple):
@@ -65,6 +62,8 @@ def _choice(*choices: str) -> Callable[[object], str]:
 
 def _url(value: object) -> str:
     """The message never repeats the value, which can hold a secret."""
+    from subagent_otel import urls
+
     url = _text(value)
     try:
         parts = urls.split(url)
@@ -158,18 +157,6 @@ _SETTINGS: dict[str, tuple[Callable[[Any], object], tuple[str, ...] | None]] = {
 }
 
 
-def config_file() -> str:
-    return os.path.join(platformdirs.user_config_dir(APP, appauthor=False), "config.toml")
-
-
-def state_folder() -> str:
-    return platformdirs.user_state_dir(APP, appauthor=False)
-
-
-def history_file() -> str:
-    return os.path.join(platformdirs.user_data_dir(APP, appauthor=False), "history.sqlite")
-
-
 def _base(endpoint: object) -> str:
     return str(endpoint).strip().rstrip("/").removesuffix("/v1/traces")
 
@@ -209,6 +196,8 @@ def resolve(
 
 def variables_for(url: str, environ: Mapping[str, str]) -> dict[str, str]:
     """Without the credentials and the protocol that were set for another backend than the one at `url`."""
+    from subagent_otel import urls
+
     general = environ.get(f"{_OTLP}ENDPOINT", "")
     traces = environ.get(f"{_OTLP}TRACES_ENDPOINT", "")
     metrics = environ.get(f"{_OTLP}METRICS_ENDPOINT", "")

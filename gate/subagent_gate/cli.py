@@ -19,8 +19,9 @@ from subagent_otel import __version__, console, text
 from subagent_otel.causes import LOSSES
 from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
+from subagent_otel.folders import config_file
 from subagent_otel.read.reader import Keep, Liveness, Reader
-from subagent_otel.settings import FOR_READING, Settings, config_file, resolve
+from subagent_otel.settings import FOR_READING, Settings, resolve
 from subagent_otel.writing import protect
 
 

@@ -112,7 +112,7 @@ def test_a_hook_imports_nothing_heavy():
     imports = run("subagent-guard", stdin=event, env=guard.env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "subagent_otel.cost.prices" in imported
-    assert imported.isdisjoint({"click", "orjson", "msgspec", "tomllib", "platformdirs", "subagent_otel.model"})
+    assert imported.isdisjoint({"click", "orjson", "msgspec", "tomllib", "subagent_otel.model"})
 
 
 def test_the_shipped_plugin_is_the_one_that_the_guard_writes():

@@ -5,8 +5,9 @@ import subprocess
 from collections.abc import Iterator
 
 from subagent_otel import guard_log
+from subagent_otel.folders import config_file
 from subagent_otel.read.reader import Reader
-from subagent_otel.settings import Settings, config_file
+from subagent_otel.settings import Settings
 
 _NAME = "subagent-guard"
 

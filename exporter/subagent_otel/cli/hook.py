@@ -16,9 +16,10 @@ from subagent_otel.deliver.hook import HookEvent, HookInputs
 from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import deliver
 from subagent_otel.errors import Problem
+from subagent_otel.folders import config_file
 from subagent_otel.keeping import keep_the_rest
 from subagent_otel.read.reader import Reader
-from subagent_otel.settings import Settings, config_file
+from subagent_otel.settings import Settings
 from subagent_otel.store.database import Database
 
 

@@ -10,7 +10,8 @@ import click
 
 from subagent_otel import text
 from subagent_otel.cost.prices import Prices
-from subagent_otel.settings import Settings, config_file, history_file, resolve
+from subagent_otel.folders import config_file, history_file
+from subagent_otel.settings import Settings, resolve
 
 if TYPE_CHECKING:  # `show` has no use for the reader when the history is up to date.
     from subagent_otel.read.reader import Keep, Reader

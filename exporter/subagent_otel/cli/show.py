@@ -12,7 +12,8 @@ from subagent_otel.cli.show_question import KEYS, Question, parse_keys
 from subagent_otel.console import UNUSABLE, tell
 from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
-from subagent_otel.settings import WITHOUT_DESTINATIONS, Settings, history_file
+from subagent_otel.folders import history_file
+from subagent_otel.settings import WITHOUT_DESTINATIONS, Settings
 from subagent_otel.view import terminal, words
 from subagent_otel.view.rollup import Rollup
 from subagent_otel.view.selection import merged

@@ -8,7 +8,8 @@ from subagent_otel.deliver.destinations.metrics import Metrics
 from subagent_otel.deliver.destinations.traces import Traces
 from subagent_otel.deliver.destinations.webhook import Webhook
 from subagent_otel.deliver.otlp import endpoints
-from subagent_otel.settings import Settings, state_folder
+from subagent_otel.folders import state_folder
+from subagent_otel.settings import Settings
 from subagent_otel.store.database import Database
 from subagent_otel.telemetry.ids import Parent, parent_of
 from subagent_otel.telemetry.origin import Origin

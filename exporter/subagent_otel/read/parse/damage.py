@@ -8,7 +8,7 @@ from subagent_otel.read.parse.fields import Json
 from subagent_otel.read.parse.lines import Fragment
 
 # A torn line of a type that says nothing of outcomes, or nothing that other lines do not.
-_HARMLESS = re.compile(r'\{[^{]*"(?:type": ?"(?!user|assistant|queue-operation)[\w-]+"|attachment": ?\{)')
+_HARMLESS = r'\{[^{]*"(?:type": ?"(?!user|assistant|queue-operation)[\w-]+"|attachment": ?\{)'
 
 
 class Damage:
@@ -46,4 +46,4 @@ class Damage:
         what = "text that is no whole record"
         if fragment.text.startswith("\0"):
             what = "a run of NUL bytes"
-        return Gap(self._name, line, f"{what} was left out", serious and not _HARMLESS.match(fragment.text))
+        return Gap(self._name, line, f"{what} was left out", serious and not re.match(_HARMLESS, fragment.text))

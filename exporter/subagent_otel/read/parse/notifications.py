@@ -9,10 +9,9 @@ from subagent_otel.read.parse import cli_text
 from subagent_otel.read.parse.events import COMPLETED, OUT_OF_TURNS, UNFINISHED, WAITING, Ending, Notice
 
 # These open in words of Claude Code's own, where every other summary opens with a title.
-_PROCESS_EXITED = re.compile(
-    r"(Background (agent|workflow) \"|\d+ background |No completion record ).*"
-    r"(previous session|previous Claude Code process exited)",
-    re.DOTALL,
+_PROCESS_EXITED = (
+    r"(?s)(Background (agent|workflow) \"|\d+ background |No completion record ).*"
+    r"(previous session|previous Claude Code process exited)"
 )
 
 
@@ -52,7 +51,7 @@ def _ending(status: str, summary: str) -> Ending | None:
             return OUT_OF_TURNS
         if summary.endswith("is waiting on its own background work"):
             return WAITING
-    elif ending and (_PROCESS_EXITED.match(summary) or summary.endswith("before the previous session ended")):
+    elif ending and (re.match(_PROCESS_EXITED, summary) or summary.endswith("before the previous session ended")):
         return UNFINISHED
     return ending
 

@@ -6,7 +6,6 @@ import re
 _WORDS_IN_ID = re.compile(r"(?![0-9a-f-]{36}$)a([\w-]+)-([0-9a-f]+)")
 _WORDS_IN_FILE_NAME = re.compile(r"(?<=agent-a)[\w-]+-(?=[0-9a-f]+\.(jsonl|meta\.json)$)")
 _WORDS_IN_BRANCH = re.compile(r"(worktree-(?:job|bg))-.+-([0-9a-f]{8})")
-_RETRY = re.compile(r" \((retry \d+|throttle-retry)\)$")
 
 
 def words_in_id(agent_id: str) -> str:
@@ -41,7 +40,7 @@ def skill_without_arguments(title: str) -> str:
 
 
 def without_retry_count(title: str) -> str:
-    return _RETRY.sub("", title)
+    return re.sub(r" \((retry \d+|throttle-retry)\)$", "", title)
 
 
 def is_start_of_prompt(title: str, prompt: str) -> bool:
