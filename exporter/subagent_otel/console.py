@@ -41,6 +41,7 @@ def run(command: click.Command, name: str) -> NoReturn:
     """A command returns its exit code. Left to itself, click would exit 1 on a crash and on Ctrl-C."""
     # Reading makes millions of objects, and few cycles.
     gc.set_threshold(200_000, 20, 20)
+    gc.enable()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -10,5 +10,4 @@ def main() -> NoReturn:
     from subagent_gate import cli
 
     gc.freeze()
-    gc.enable()
     cli.main()

@@ -1,5 +1,6 @@
 """The `subagent-otel` command."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,7 @@ def main() -> None:
         wake()
         return
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its log lines would bury ours.
+    gc.disable()  # Importing makes many objects and no garbage. `console.run` turns it on again.
     from subagent_otel import console
     from subagent_otel.cli.group import group
 

@@ -1,5 +1,6 @@
 """The subcommands. Each is imported only when it is named, to keep starting quick."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -17,6 +18,7 @@ class _Lazy(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = getattr(import_module(f"subagent_otel.cli.{cmd_name}"), cmd_name)
+        gc.freeze()  # What was imported need not be searched for garbage, now or at exit.
         return command
 
 

@@ -10,9 +10,7 @@ from subagent_otel.cost.reconcile import price
 from subagent_otel.errors import Problem
 from subagent_otel.model import Invocation
 from subagent_otel.overlap import beside_records, once_each
-from subagent_otel.read.assemble.build import Options
 from subagent_otel.read.assemble.liveness import Liveness
-from subagent_otel.read.assemble.pipeline import assemble
 from subagent_otel.read.cache import ParseCache
 from subagent_otel.read.discover import stored
 from subagent_otel.read.discover.files import File, config_folder, is_within, projects_folder, walk
@@ -226,6 +224,9 @@ class Reader:
         return [each._replace(was_in_a_folder=True) for each in once_each(invocations)]
 
     def _assemble(self, source: Source, cache: ParseCache) -> list[Invocation]:
+        from subagent_otel.read.assemble.build import Options
+        from subagent_otel.read.assemble.pipeline import assemble
+
         logs = [cache.parse(file, self._keep) for file in source.files]
         return [
             self._priced(invocation, source)
