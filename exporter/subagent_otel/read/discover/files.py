@@ -168,9 +168,10 @@ def _file(entry: os.DirEntry[str], session: str, with_outputs: bool) -> list[Fil
 def _identify(path: str, name: str, session: str) -> tuple[Role, str, str] | None:
     """A file's role, session and agent, as far as its name and place say."""
     if agent := _AGENT_FILE.fullmatch(name):
+        id = agent[1].encode(errors="replace").decode()  # A name's stray bytes could not be sent.
         if agent[2] == "jsonl":
-            return Role.AGENT, session, agent[1]
-        return (Role.AGENT_META, session, agent[1]) if session else None
+            return Role.AGENT, session, id
+        return (Role.AGENT_META, session, id) if session else None
     if session and name == "journal.jsonl":
         return Role.WORKFLOW_JOURNAL, session, ""
     if session and name == "calls.jsonl.record":
