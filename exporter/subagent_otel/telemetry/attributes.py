@@ -15,7 +15,7 @@ Attributes = dict[str, Value]
 Repeated = tuple[tuple[str, Value], ...]
 
 
-def session_attributes(session: str) -> Repeated:
+def session_attributes(session: str) -> tuple[tuple[str, str], ...]:
     """Every span has these too."""
     return (names.CONVERSATION, session), (names.SESSION, session)
 

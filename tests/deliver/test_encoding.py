@@ -1,0 +1,69 @@
+"""What is sent is, byte for byte, what the official encoder makes of each span by itself."""
+
+import os
+import sys
+
+import pytest
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode
+
+from subagent_otel import api
+from subagent_otel.telemetry import sdk
+from subagent_otel.telemetry.attributes import session_attributes
+from tests.deliver.support import send
+from tests.receiver import Receiver
+from tests.support import RECORDINGS, subagents
+from tests.synthetic import Session
+
+
+def context(trace, span):
+    return SpanContext(int(trace, 16), int(span, 16), is_remote=False)
+
+
+def in_the_sdk(span, resource):
+    return ReadableSpan(
+        name=span.name,
+        context=context(span.trace, span.id),
+        parent=context(span.trace, span.parent) if span.parent else None,
+        resource=resource,
+        attributes=span.attributes | dict(span.repeated) | dict(session_attributes(span.session)),
+        links=[Link(context(span.link.trace, span.link.span))] if span.link else [],
+        kind=SpanKind.CLIENT if span.client else SpanKind.INTERNAL,
+        status=Status(StatusCode.ERROR, span.error) if span.error else Status(),
+        start_time=span.start,
+        end_time=span.end,
+        instrumentation_scope=sdk.SCOPE,
+    )
+
+
+@pytest.mark.parametrize("version", sorted(path.name for path in RECORDINGS.iterdir() if path.is_dir()))
+def test_every_recording_is_encoded_as_the_official_encoder_would(monkeypatch, version):
+    encoded = []
+
+    def noting(resource, spans, encode=sdk.encode):
+        encoded.append((Resource(resource), spans, encode(resource, spans)))
+        return encoded[-1][-1]
+
+    monkeypatch.setattr(sdk, "encode", noting)
+    monkeypatch.setenv("SUBAGENT_OTEL_METRICS", "false")
+    monkeypatch.setenv("SUBAGENT_OTEL_WORKERS", "1")
+    with Receiver() as receiver:
+        api.export(api.load(RECORDINGS / version, content=True), endpoint=receiver.url, content="full")
+    assert encoded
+    for resource, spans, body in encoded:
+        assert body == encode_spans([in_the_sdk(span, resource) for span in spans]).SerializeToString()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems take no such name.")
+def test_an_agent_whose_file_has_a_stray_byte_in_its_name_is_sent(home):
+    session = Session(home / "projects")
+    session.main.ask()
+    agent = session.main.spawn()
+    agent.reply()
+    for path in agent.path.parent.iterdir():
+        path.rename(path.with_name(path.name.replace(agent.id, os.fsdecode(b"a\xff"))))
+    with Receiver() as receiver:
+        send(receiver, home / "projects", "--settle", "0")
+    assert [span["gen_ai.agent.id"] for span in subagents(receiver.spans)] == ["a?"]
