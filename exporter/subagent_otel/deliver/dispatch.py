@@ -103,6 +103,7 @@ class Dispatch:
         for parcel in parcels:
             self._receipt.count(parcel)
         names = [item.name for parcel in parcels for item in parcel.items if item.name]
+        names += [name for parcel in parcels for name in parcel.names]
         self._destination.ledger.record(entries_of(parcels), names)
 
 

@@ -1,9 +1,9 @@
 """Reading inputs, and working out what each destination is owed from them. This is what runs in the workers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from subagent_otel.deliver.accounting.account import Times
+from subagent_otel.deliver.accounting.account import Account, Times
 from subagent_otel.deliver.accounting.books import Books
 from subagent_otel.deliver.alerts import is_in_doubt
 from subagent_otel.deliver.destinations.base import Destination, Parcel
@@ -82,10 +82,17 @@ def _plans(destination: Destination, loaded: Sequence[tuple[Input, Contents]]) -
             parcel
             for invocation in contents.invocations
             for account in books.accounts(invocation, Times(contents.seen_at, contents.modified, since))
-            for parcel in destination.owed(account)
+            for parcel in _owed(destination, account)
         ]
         plans.append(Plan(parcels, _final_since(contents, since)))
     return plans
+
+
+def _owed(destination: Destination, account: Account) -> Iterable[Parcel]:
+    names = {standing.entry.subject.prompt: standing.names for standing in account.prompts if standing.names}
+    if not names:
+        return destination.owed(account)
+    return [parcel._replace(names=names.get(parcel.subject.prompt, ())) for parcel in destination.owed(account)]
 
 
 def _final_since(contents: Contents, since: float) -> float | None:

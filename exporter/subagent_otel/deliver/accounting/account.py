@@ -27,6 +27,7 @@ class Standing(Frozen, Generic[_Owner_co]):
     entry: Entry  # Empty if nothing was.
     is_new: bool = True
     shared: Entry | None = None  # A stand-in that has some of its calls too.
+    names: Sequence[str] = ()  # To be recorded with anything that is sent of it.
 
     def keys(self) -> Counter[bytes]:
         keys = Counter(self.entry.each_key())

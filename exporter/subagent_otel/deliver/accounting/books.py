@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from subagent_otel.deliver.accounting import identity, items, version_1
+from subagent_otel.deliver.accounting import identity, items, remains, version_1
 from subagent_otel.deliver.accounting.account import DAY, Account, Standing, Times
 from subagent_otel.model import Invocation, Outcome, Prompt, SharedRemainder, Total
 from subagent_otel.store.entries import Entry, SentPrompt
@@ -25,15 +25,29 @@ class Books:
         if with_stand_ins := {each.session for each in invocations if _has_a_stand_in(each)}:
             namesakes |= ledger.entries_in(with_stand_ins, stand_ins=False)
         for entry in namesakes.values():
-            if entry.subject.round >= round:
+            if self._is_current(entry):
                 self._namesakes[entry.subject.session].append(entry)
+        self._sent_with_a_main_file = self._those_sent_with_a_main_file(ledger, invocations)
         self._names: dict[str, float] = {}
         if ledger.has_names():
             self._names = ledger.names(name for invocation in invocations for name in self._names_in(invocation))
 
+    def _those_sent_with_a_main_file(self, ledger: Ledger, invocations: Sequence[Invocation]) -> set[str]:
+        """Of the sessions that have none now."""
+        bare = [each for each in invocations if remains.has_only_agents(each)]
+        if not bare:
+            return set()
+        own = {prompt.id for each in bare for prompt in each.prompts}
+        entries = ledger.entries_in({each.session for each in bare}, stand_ins=False)
+        return {entry.subject.session for id, entry in entries.items() if id not in own and self._is_current(entry)}
+
+    def _is_current(self, entry: Entry) -> bool:
+        return entry.subject.round >= self._round
+
     def _names_in(self, invocation: Invocation) -> Iterator[str]:
         if not self._round:
             yield from version_1.names_in(invocation)
+            yield from remains.names_to_look_up(invocation)
         for prompt in invocation.prompts:
             for run in prompt.runs:
                 if run.lost or run.outcome is Outcome.RUNNING:
@@ -41,6 +55,16 @@ class Books:
 
     def accounts(self, invocation: Invocation, times: Times) -> Iterator[Account]:
         """In the order of their prompts, and those with a shared remainder last."""
+        if invocation.session in self._sent_with_a_main_file and remains.has_only_agents(invocation):
+            return
+        cut_short: set[str] = set()
+        if self._names:
+            invocation, cut_short = remains.as_it_was_sent(invocation, self._names)
+        for account in self._accounts(invocation, times):
+            if not any(each.owner.id in cut_short and not each.is_new for each in account.prompts):
+                yield account
+
+    def _accounts(self, invocation: Invocation, times: Times) -> Iterator[Account]:
         first_seen = min(self._owed_since.get(invocation.session, times.now), times.now)
         blank = Account(invocation, times._replace(backfill_before=first_seen - DAY), (), self._names)
         taken = {prompt.id for prompt in invocation.prompts}
@@ -91,7 +115,7 @@ class Books:
 
     def _current(self, id: str) -> Entry | None:
         entry = self._entries.get(id)
-        if entry and entry.subject.round >= self._round:
+        if entry and self._is_current(entry):
             return entry
         return None
 
@@ -110,11 +134,13 @@ class Books:
             entry = next((each for each in spare if identity.are_of_one_prompt(marked, each.subject)), None)
             sharing = (each for each in namesakes if identity.share_a_call(marks, each.subject.marks))
             shares = "" if entry else next((each.subject.prompt for each in sharing), "")
+        names = remains.names_to_record(prompt)
         shared = next((each for each in namesakes if each.subject.prompt == shares), None)
         if not entry:
-            return Standing(prompt, Entry(subject._replace(shares=shares, round=self._round)), shared=shared)
+            entry = Entry(subject._replace(shares=shares, round=self._round))
+            return Standing(prompt, entry, shared=shared, names=names)
         taken.add(entry.subject.prompt)
-        return Standing(identity.as_first_sent(prompt, entry), entry, is_new=False, shared=shared)
+        return Standing(identity.as_first_sent(prompt, entry), entry, is_new=False, shared=shared, names=names)
 
 
 def _has_a_stand_in(invocation: Invocation) -> bool:

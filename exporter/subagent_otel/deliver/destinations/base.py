@@ -40,6 +40,7 @@ class Parcel(Frozen):
     contents: Any  # Whatever `Destination.request` needs. It can be sliced as `items` can.
     size: int = 0  # About how many bytes it adds to a request.
     backfill: float = 0.0  # Its own time, if it is so old that a backend may well refuse it.
+    names: Sequence[str] = ()  # Recorded with it, beside those of its items.
 
     def halves(self) -> "tuple[Parcel, Parcel]":
         middle = len(self.items) // 2

@@ -47,6 +47,8 @@ class Builder:
     def prompt(self, draft: RunDraft, output: Output | None, ended: bool) -> Prompt:
         """`output` is given if it stands for this prompt."""
         asked = draft.prompt or _NO_PROMPT
+        if not draft.has_transcript and not output:  # Its agents' files say where they ran, and whether in a terminal.
+            asked = next((run.prompt for run in self._links.trees.get(draft, []) if run.prompt), asked)
         if output:
             asked = asked._replace(
                 mode=Mode.HEADLESS, version=asked.version or output.version, cwd=asked.cwd or output.cwd
