@@ -78,6 +78,20 @@ def test_one_span_that_is_refused_takes_no_other_with_it(projects):
     assert len(receiver.spans) == session.spans - 1
 
 
+def test_traces_that_are_refused_while_others_are_taken_are_sent_again_only_on_request(projects):
+    bad = [with_a_kill(projects, seed).id.encode() for seed in range(5)][1:3]
+    with Receiver(
+        lambda request: Answer(400) if "/v1/" in request.path and any(id in request.body for id in bad) else None
+    ) as receiver:
+        assert "--retry-refused" in send(receiver, projects).stderr
+        asked = len(receiver.requests)
+        assert send(receiver, projects).returncode == 0
+        assert len(receiver.requests) == asked
+        receiver.fault = lambda _: None
+        send(receiver, projects, "--retry-refused")
+    assert delivered(receiver) == one_export(projects)
+
+
 def test_what_is_refused_three_times_is_sent_again_only_on_request(projects):
     session = plain(projects)
     session.main.close()

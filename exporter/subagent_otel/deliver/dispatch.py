@@ -32,7 +32,10 @@ class Dispatch:
     def send(self, parcels: Sequence[Parcel]) -> None:
         self._offered += self._destination.count(parcels)
         for request in self._destination.requests(parcels):
+            taken = self._receipt.items
             self._send(request)
+            if self._receipt.items > taken:
+                self._refusals.blame_the_traces(request)
         self._refusals.record_what_was_too_old()
 
     def probe(self) -> None:

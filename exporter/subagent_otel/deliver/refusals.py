@@ -2,13 +2,16 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 
 from subagent_otel.deliver.destinations.base import About, Destination, Parcel, entries_of
 from subagent_otel.deliver.replies import BackendReply, Status, Undelivered
 from subagent_otel.deliver.report import Receipt
 from subagent_otel.text import plural
 
-_TRIES = 3  # Each in another delivery: a backend that is being restarted or set up can refuse what is valid.
+# Each in another delivery, and only where nothing beside it was taken: a backend that is being restarted or set up can
+# refuse what is valid.
+_TRIES = 3
 _NAMED = 10
 _TO_RETRY = "add --retry-refused to `subagent-otel export`"
 
@@ -19,6 +22,7 @@ class Refusals:
         self._receipt = receipt
         self._parcels: defaultdict[About, list[Parcel]] = defaultdict(list)
         self._replies: dict[About, BackendReply] = {}
+        self._invalid: set[About] = set()
         self._too_old: list[Parcel] = []  # Not yet recorded.
         self._too_old_times: set[float] = set()  # The oldest and the newest.
 
@@ -33,6 +37,10 @@ class Refusals:
         else:
             self._parcels[parcel.about].append(parcel)
             self._replies[parcel.about] = reply
+
+    def blame_the_traces(self, request: Iterable[Parcel]) -> None:
+        """Part of the request was taken. So any other part is invalid, and OTLP forbids sending that again."""
+        self._invalid.update(parcel.about for parcel in request if parcel.about in self._parcels)
 
     def note_too_old(self, moment: float) -> None:
         times = {moment, *self._too_old_times}
@@ -62,7 +70,7 @@ class Refusals:
         ledger = self._destination.ledger
         names = [f"refused {number} {about.prompt}" for number in range(1, _TRIES)]
         tries = len(ledger.names(names)) + 1
-        if tries < _TRIES and self._replies[about].status is not Status.TOO_LARGE:
+        if tries < _TRIES and about not in self._invalid and self._replies[about].status is not Status.TOO_LARGE:
             ledger.record(names=names[:tries])
             return False
         ledger.record_refused(entries_of(self._parcels[about]))
