@@ -110,6 +110,17 @@ def test_a_session_that_was_silent_for_an_hour_goes_on_with_no_false_alert(proje
     assert delivered(receiver) == one_export(projects)
 
 
+def test_export_says_when_silence_alone_alerts_nobody_and_how_to_alert(projects):
+    session = Session(projects, start=time.time() - 7200)
+    session.main.ask()
+    session.main.spawn().work()
+    age(projects, 7000)
+    with Receiver() as receiver:
+        assert "Nobody was alerted of 1 unfinished subagent" in send(receiver, projects).stderr
+        assert send(receiver, projects, "--settle", "0").stderr == ""
+    assert [alert["outcome"] for alert in alerts(receiver)] == ["unfinished"]
+
+
 def test_silence_is_a_loss_where_a_process_would_have_been_seen(projects):
     session = Session(projects, start=time.time() - 7200)
     session.main.ask()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.deliver.support import fire, hook_event, watching
+from tests.deliver.support import delivered, fire, hook_event, one_export, send, watching
 from tests.receiver import Answer, Receiver, eventually
 from tests.store.support import (
     EVER,
@@ -21,7 +21,7 @@ from tests.store.support import (
     with_agents,
 )
 from tests.support import export, gate, otel, recording
-from tests.synthetic import plain
+from tests.synthetic import COST, Session, plain
 
 
 def ended(*titles, seed=0):
@@ -153,14 +153,39 @@ def test_the_loss_of_any_one_transcript_changes_no_span(name):
             Path("aside").rename(path)
 
 
-def test_a_prompt_whose_end_nobody_saw_is_not_sent():
-    session = with_agents("ended")
-    expected = export(PROJECTS)
+def stored_while_it_runs():
+    session = Session(PROJECTS, start=time.time() - 60)
     session.main.ask()
-    session.main.spawn("still running").work()
+    agent = session.main.spawn("still running")
+    agent.work()
     rows()
+    return session, agent
+
+
+def test_a_prompt_whose_files_vanish_while_it_runs_is_sent_after_a_wait_and_alerts_nobody():
+    session, _ = stored_while_it_runs()
     shutil.rmtree(PROJECTS)
-    assert export(PROJECTS) == expected
+    with Receiver() as receiver:
+        send(receiver, PROJECTS)
+        assert receiver.spans == []
+        send(receiver, PROJECTS, "--settle", "30s")
+    assert len(receiver.spans) == session.spans
+    assert delivered(receiver)["gauge dollars"] == pytest.approx(2 * COST)
+    assert delivered(receiver)["alerts"] == 0
+    assert delivered(receiver)["lost gauges"] == 0
+
+
+def test_a_history_that_saw_less_than_was_sent_changes_nothing():
+    session, agent = stored_while_it_runs()
+    session.main.hand_back(agent)
+    wanted = one_export(PROJECTS)
+    with Receiver() as receiver:
+        send(receiver, PROJECTS, "--settle", "0")
+        asked = len(receiver.requests)
+        shutil.rmtree(PROJECTS)
+        send(receiver, PROJECTS, "--settle", "0")
+    assert len(receiver.requests) == asked
+    assert delivered(receiver) == wanted
 
 
 def test_a_damaged_history_does_not_fail_an_export():

@@ -124,6 +124,11 @@ class _Export:
             click.echo(line)
         if nobody := why_nobody_is_alerted(self._settings, os.environ, report.takes_only_traces):
             tell(nobody)
+        elif report.in_doubt:
+            tell(
+                f"Nobody was alerted of {plural(report.in_doubt, 'unfinished subagent')}, since only silence says that "
+                "the session has ended. If it has, add --settle 0."
+            )
         return self._conclude(report)
 
     def write(self, out: str, is_a_first_try: bool = False) -> int:

@@ -96,8 +96,15 @@ def _is_sure(run: Run, account: Account) -> bool:
     times = account.times
     if run.confirmed:
         return True
+    if has_vanished(run, account.invocation):
+        return False
     has_later_lines = any(prompt.end - run.end >= GRACE for prompt in account.invocation.prompts)
     return abs(times.now - run.end) >= GRACE and (has_later_lines or abs(times.now - times.modified) >= GRACE)
+
+
+def has_vanished(run: Run, invocation: Invocation) -> bool:
+    """It was running when the history last saw it, and its files have gone. It may well have completed."""
+    return not run.confirmed and invocation.ended and invocation.provenance is not None
 
 
 def is_only_presumed(run: Run, invocation: Invocation) -> bool:

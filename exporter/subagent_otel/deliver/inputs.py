@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
-from subagent_otel.deliver.alerts import GRACE
+from subagent_otel.deliver.alerts import GRACE, has_vanished
 from subagent_otel.errors import Problem
 from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
@@ -82,15 +82,20 @@ def load_source(reader: Reader, source: Source, cache: ParseCache | None = None)
         if invocation.ended and not invocation.prompts:
             step = "Restore or remove it."
             problems.append(Problem(f"{invocation.name} is damaged, and no conversation could be read from it. {step}"))
-    return Contents([_without_guesses(each) for each in invocations], problems, source.seen_at, source.modified)
+    if source.seen_at < source.modified + reader.liveness.settle:
+        invocations = list(map(_with_vanished_prompts_waiting, invocations))
+    return Contents(invocations, problems, source.seen_at, source.modified)
 
 
-def _without_guesses(invocation: Invocation) -> Invocation:
-    """Nobody saw how a prompt ended whose files were removed while it ran. To send it could page for no loss."""
-    if not (invocation.provenance and invocation.ended):
+def _with_vanished_prompts_waiting(invocation: Invocation) -> Invocation:
+    """Their files may come back, as on a share that was away. So they wait as long as a silent session does."""
+    if not invocation.provenance:
         return invocation
-    known = [prompt for prompt in invocation.prompts if all(run.confirmed for run in prompt.runs)]
-    return invocation if len(known) == len(invocation.prompts) else invocation.only(known)
+    prompts = [
+        prompt._replace(ready=False) if any(has_vanished(run, invocation) for run in prompt.runs) else prompt
+        for prompt in invocation.prompts
+    ]
+    return invocation._replace(prompts=tuple(prompts))
 
 
 class Files:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from subagent_otel.deliver.accounting import identity, items
 from subagent_otel.deliver.accounting.account import Account, AnyStanding, Standing
+from subagent_otel.deliver.alerts import has_vanished
 from subagent_otel.frozen import Frozen
 from subagent_otel.model import Prompt
 from subagent_otel.store.entries import DUST, Amount, Item
@@ -67,6 +68,8 @@ def _knows_as_much(account: Account, standing: Standing[Prompt], more_tokens: in
     """An input that lacks an agent's file, or the total that priced its calls, corrects nothing."""
     if more_tokens:
         return more_tokens > 0
+    if any(has_vanished(run, account.invocation) for run in standing.owner.runs):
+        return False
     subject = standing.entry.subject
     lacks_the_total = subject.total is not None and not account.has_total
     return not lacks_the_total and not identity.is_stand_in(account.invocation, standing.owner)

@@ -33,6 +33,7 @@ class Reading(Frozen):
     name: str
     sessions: int
     waiting: int  # Prompts that are not ready.
+    in_doubt: int  # Losses that alert nobody, as only silence tells of them.
     problems: Sequence[Problem]
     notes: Notes | None
 
@@ -68,7 +69,15 @@ class Planner(Frozen):
         ]
         has_notes = any(each.gaps or each.warnings for each in invocations)
         notes = Notes(invocations) if has_notes else None
-        return Reading(input.name, len(invocations), len(waiting), contents.problems, notes)
+        in_doubt = sum(_losses_in_doubt(each, contents.seen_at, since) for each in invocations)
+        return Reading(input.name, len(invocations), len(waiting), in_doubt, contents.problems, notes)
+
+
+def _losses_in_doubt(invocation: Invocation, now: float, since: float) -> int:
+    if not invocation.presumed_ended:
+        return 0
+    losses = [run for prompt in invocation.prompts for run in prompt.losses if run.end >= since]
+    return sum(not run.deliberate and is_in_doubt(run, invocation, now) for run in losses)
 
 
 def _plans(destination: Destination, loaded: Sequence[tuple[Input, Contents]]) -> list[Plan]:
@@ -105,4 +114,5 @@ def _final_since(contents: Contents, since: float) -> float | None:
 
 def _has_settled(invocation: Invocation, now: float) -> bool:
     losses = (run for prompt in invocation.prompts for run in prompt.losses)
-    return invocation.ended and not any(is_in_doubt(run, invocation, now) for run in losses)
+    are_ready = all(prompt.ready for prompt in invocation.prompts)
+    return invocation.ended and are_ready and not any(is_in_doubt(run, invocation, now) for run in losses)

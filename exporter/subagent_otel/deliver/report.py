@@ -88,6 +88,10 @@ class DeliveryReport:
         return sum(reading.waiting for reading in self._readings.values())
 
     @property
+    def in_doubt(self) -> int:
+        return sum(reading.in_doubt for reading in self._readings.values())
+
+    @property
     def traces(self) -> Receipt | None:
         """That of the destination that takes spans."""
         return self.receipts.get("traces") or self.receipts.get("file")
