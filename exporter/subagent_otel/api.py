@@ -75,7 +75,7 @@ def export(
     observed = [each.as_observed or each for each in invocations]
     if out:
         work = partial(_write, observed, os.fspath(out), trace_options(settings, os.environ, parent))
-    elif settings.endpoint or settings.webhook:
+    elif settings.has_a_destination:
         destinations = configured(settings, os.environ, parent=parent)
         if again:
             for destination in destinations:

@@ -9,6 +9,8 @@ from subagent_otel import text
 from subagent_otel.errors import Problem
 from subagent_otel.folders import config_file, history_file
 
+DESTINATIONS = ("endpoint", "webhook")  # With any of these settings, there is somewhere to send to.
+
 
 class Settings(NamedTuple):
     endpoint: str = ""
@@ -38,6 +40,10 @@ class Settings(NamedTuple):
     guard_policy: str = ""
     history: bool = True
     origins: Mapping[str, str] = {}  # For each setting that is not at its default: the flag, variable or file.
+
+    @property
+    def has_a_destination(self) -> bool:
+        return any(getattr(self, name) for name in DESTINATIONS)
 
     @property
     def history_to_read(self) -> str:
@@ -164,7 +170,7 @@ def _base(endpoint: object) -> str:
 CERTIFICATES = ("certificate", "client_certificate", "client_key")
 FOR_READING = ("prices", "settle", "history")
 WITHOUT_BACKEND = tuple(name for name in _SETTINGS if not name.endswith(("endpoint", "protocol", "metrics")))
-WITHOUT_DESTINATIONS = tuple(name for name in WITHOUT_BACKEND if name != "webhook")
+WITHOUT_DESTINATIONS = tuple(name for name in WITHOUT_BACKEND if name not in DESTINATIONS)
 
 
 def resolve(

@@ -43,7 +43,7 @@ def demo(folder: str | None, **flags: str | None) -> int:
     played = as_if_it_ended_at(time.time(), recorded)
     print_tree(played, since=None, titles=True)
     click.echo()
-    if not (settings.endpoint or settings.webhook):
+    if not settings.has_a_destination:
         click.echo("To send it, add --endpoint http://localhost:4318, or set OTEL_EXPORTER_OTLP_ENDPOINT.")
         return 0
     report = deliver(InMemory([played]), configured(settings, os.environ), tell=tell)

@@ -183,7 +183,7 @@ def _delivery(settings: Settings) -> Iterator[_Check]:
         if (pace := paces.get(kind)) and pace.not_before > time.time():
             yield _Check(str(paused(destination, pace)), is_wrong=True)
         elif not isinstance(destination, Backend):
-            yield _Check("A webhook is set. It is not tried, since that would post a message.")
+            yield _Check(f"A {kind} is set. It is not tried, since that would post a message.")
         elif replies.get("traces", Status.TAKEN) is Status.TAKEN or not destination.follows_traces:
             replies[kind], check = _probe(destination)
             yield check

@@ -61,7 +61,7 @@ def export(
     command = _Export(paths, settings, since, parent)
     if out:
         return command.write(out)
-    if settings.endpoint or settings.webhook:
+    if settings.has_a_destination:
         return command.send(again, retry_refused)
     return command.write(DEFAULT_FILE, is_a_first_try=True)
 

@@ -45,7 +45,7 @@ def hook(since: float | None, **flags: str | None) -> None:
 
 
 def _deliver(event: HookEvent, settings: Settings, reader: Reader, since: float | None, now: float) -> None:
-    has_a_destination = settings.endpoint or settings.webhook
+    has_a_destination = settings.has_a_destination
     if has_a_destination and not event.session_id:
         raise Problem("The hook was given no event with a session_id. It is for Claude Code to run.")
     destinations = configured(settings, os.environ)

@@ -40,7 +40,7 @@ def watch(paths: tuple[str, ...], since: float | None, **flags: str | None) -> i
     now = time.time()
     settings = options.resolved(flags)
     limits = Limits(**{name: getattr(settings, name) for name in Limits._fields})
-    if not (settings.endpoint or settings.webhook or any(limits)):
+    if not (settings.has_a_destination or any(limits)):
         raise Problem("There is nowhere to send to. Give --endpoint or --webhook, or set one in the config file.")
     log = _Log(settings)
     alert_log = AlertLog(Alerting(trace_options(settings, os.environ), settings.trace_url, limits), log.say)
