@@ -16,7 +16,8 @@ from subagent_otel.deliver.inputs import InMemory
 from subagent_otel.deliver.service import deliver
 from subagent_otel.demo import RUN, as_if_it_ended_at
 from subagent_otel.demo.files import write_into
-from subagent_otel.settings import Settings
+from subagent_otel.errors import Problem
+from subagent_otel.settings import DESTINATIONS, Settings
 from subagent_otel.telemetry import names
 from subagent_otel.text import harmless
 from subagent_otel.view.tree import print_tree
@@ -36,6 +37,9 @@ def demo(folder: str | None, **flags: str | None) -> int:
     if folder is not None:
         _write(folder)
         return 0
+    for name in DESTINATIONS:
+        if flags.get(name) == "":  # Trying that destination is all that was asked for.
+            raise Problem(f"--{name} is empty, perhaps from a variable that is not set. Give it a URL.")
     settings = options.resolved(flags)
     settings = settings._replace(projects="", resource_attributes={**settings.resource_attributes, **_REPOSITORY})
     reader = options.reader(settings)

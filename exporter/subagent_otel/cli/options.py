@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from subagent_otel import text
+from subagent_otel.console import tell
 from subagent_otel.cost.prices import Prices
 from subagent_otel.folders import config_file, history_file
-from subagent_otel.settings import Settings, resolve
+from subagent_otel.settings import DESTINATIONS, Settings, resolve
 
 if TYPE_CHECKING:  # `show` has no use for the reader when the history is up to date.
     from subagent_otel.read.reader import Keep, Reader
@@ -67,6 +68,9 @@ def inputs(files: Iterable[str], chosen: Settings) -> list[str]:
 
 
 def resolved(flags: Mapping[str, object], names: Sequence[str] = Settings._fields) -> Settings:
+    for name in DESTINATIONS:
+        if flags.get(name) == "":
+            tell(f"--{name} is empty, perhaps from a variable that is not set, so it is left out.")
     return resolve(flags, os.environ, names)
 
 
