@@ -33,7 +33,13 @@ class _Wrapping(click.Command):
             dashes = args.index("--")
             ctx.obj = args[dashes + 1 :]
             args = args[:dashes]
-        return super().parse_args(ctx, args)
+        names_claude = "claude" in args  # Parsing uses the list up.
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if ctx.obj is None and names_claude:
+                raise click.UsageError(f"No such option {error.option_name!r}. Put -- before claude.", ctx) from None
+            raise
 
     def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write_usage(ctx.command_path, "[OPTIONS] PATH...")

@@ -77,6 +77,7 @@ def _default_path(reader: Reader, since: float | None) -> str:
 
     if since is not None:
         return reader.history if reader.find_gone([], since).sources else existing_projects_folder(reader)
+    existing_projects_folder(reader)
     for source in of_project(reader, os.getcwd()).sources:
         # A session that was only opened, or only cleared, has nothing to send.
         if any(reader.load([source])):

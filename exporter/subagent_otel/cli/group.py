@@ -5,7 +5,7 @@ from importlib import import_module
 
 import click
 
-from subagent_otel import __version__
+from subagent_otel import __version__, text
 
 _COMMANDS = ["export", "show", "watch", "hook", "doctor", "demo"]
 
@@ -13,6 +13,16 @@ _COMMANDS = ["export", "show", "watch", "hook", "doctor", "demo"]
 class _Lazy(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name in ("gate", "guard"):
+            ctx.fail(f"No such command {name!r}. Run subagent-{name}.")
+        if name not in _COMMANDS and not name.startswith("-"):
+            ctx.fail(f"No such command {name!r}. {text.suggestion(name, _COMMANDS)}")
+        return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

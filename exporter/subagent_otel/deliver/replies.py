@@ -34,7 +34,9 @@ class BackendReply(Frozen):
 
 
 TIMED_OUT = BackendReply(Status.TIMED_OUT, "did not answer in time", LATER)
-UNREACHABLE = BackendReply(Status.UNREACHABLE, "cannot be reached", f"{ADDRESS} What is owed is sent next time.")
+UNREACHABLE = BackendReply(
+    Status.UNREACHABLE, "cannot be reached", f"If it is still starting, run this again in a moment. {ADDRESS}"
+)
 TLS_FAILED = BackendReply(Status.FAILED, "failed at TLS", "Check http or https, and the `certificate` setting.")
 
 

@@ -13,5 +13,7 @@ def write_into(folder: str) -> None:
     try:
         shutil.copytree(str(stack), folder)
         shutil.copytree(os.path.dirname(RUN), os.path.join(folder, "review"))
+    except FileExistsError:
+        raise Problem(f"{folder} is there already, and was left as it was. Name a new folder.") from None
     except OSError as error:
         raise Problem(f"{folder} cannot be made: {error.strerror or error}. Name a new folder.") from None
