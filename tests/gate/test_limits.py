@@ -4,7 +4,7 @@ import pytest
 
 from subagent_gate.api import Policy
 from tests.gate.support import judged, messages, outline, result_alone, rewrite, started, stream_alone
-from tests.support import copy, output, recording
+from tests.support import ROOT, copy, output, recording
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,11 @@ def test_limits_on_each_agent(flag, enough, too_little, message):
     report = judged(result_alone("one-foreground"), flag, enough)
     assert report["verdict"] == "unjudged"
     assert len(report["unjudged"]) == 1
+
+
+def test_a_figure_that_is_rounded_to_its_limit_is_just_over_it():
+    report = judged(ROOT / "examples/review/run.jsonl", "--off", "lost", "--max-cost", "0.173")
+    assert messages(report) == ["The session cost $0.1730, just over the limit of $0.1730."]
 
 
 def test_an_agent_is_held_to_the_sum_of_its_runs():

@@ -100,7 +100,8 @@ def _hold(
         amount = show(figure.value)
         if figure.doubt:
             amount = f"at least {amount}"
-        message = f"{about.name if about else 'The session'} {did.format(amount)}, over the limit of {show(limit)}."
+        over = "just over" if show(figure.value) == show(limit) else "over"
+        message = f"{about.name if about else 'The session'} {did.format(amount)}, {over} the limit of {show(limit)}."
         if figure.has_unattributed:
             message += " Its own record is incomplete, so that includes the unattributed usage."
         yield Violation(message, about)

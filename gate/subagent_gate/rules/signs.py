@@ -36,8 +36,8 @@ def main_denials(evidence: Evidence, _: RuleValue) -> Iterator[Violation]:
 def counters_only(evidence: Evidence, _: RuleValue) -> Iterator[Violation]:
     if counted := sum(subagent.first.only_counted for subagent in evidence.subagents):
         yield Violation(
-            f"Only subagent_stats tells of {plural(counted, 'subagent')}. Those counters take one that was cut off, "
-            "denied its tools or dead after some output for completed."
+            f"Only subagent_stats tells of {plural(counted, 'subagent')}. Those counters call a subagent completed "
+            "even if it was cut off, was denied its tools, or died after some output."
         )
 
 
