@@ -1,8 +1,12 @@
 """What a newcomer gets wrong, and what the commands then say."""
 
+import time
+from pathlib import Path
+
 import pytest
 
-from tests.support import gate, otel, output
+from tests.receiver import Receiver
+from tests.support import gate, otel, output, shifted
 
 
 @pytest.mark.parametrize("flag", ["--webhook", "--endpoint"])
@@ -38,3 +42,9 @@ def test_the_gate_asks_for_the_dashes_before_claude():
     assert done.returncode == 2
     assert done.stderr.endswith("No such option '-p'. Put -- before claude.\n")
     assert "--enforce" in gate("--enfore", "--", "claude", "-p", "Review this").stderr
+
+
+def test_an_alert_names_no_repository_if_none_is_known():
+    with Receiver() as receiver:
+        otel("export", shifted("killed-budget", Path("now"), time.time()) / "projects", "--webhook", receiver.webhook)
+    assert "`, cost " in receiver.messages[0]["text"]

@@ -41,7 +41,7 @@ def _card(alerts: Sequence[Alert]) -> dict[str, object]:
     """Teams reads no markup in a `TextRun`, so a model's text stays text."""
     paragraphs: list[list[dict[str, object]]] = [[{"type": "TextRun", "text": _heading(alerts), "weight": "bolder"}]]
     for alert in alerts[:_LISTED]:
-        words = text.harmless(f"{alert.summary} in {alert.repository}, {_cost(alert)}, trace ")
+        words = text.harmless(f"{alert.summary}{_place(alert)}, {_cost(alert)}, trace ")
         trace: dict[str, object] = {"type": "TextRun", "text": alert.trace_id}
         if alert.trace_url:
             trace["selectAction"] = {"type": "Action.OpenUrl", "url": alert.trace_url}
@@ -65,6 +65,12 @@ def _heading(alerts: Sequence[Alert]) -> str:
     return f"Claude Code: {', '.join(counts)}"
 
 
+def _place(alert: Alert) -> str:
+    if alert.repository == "unknown":
+        return ""
+    return f" in {alert.repository}"
+
+
 def _cost(alert: Alert) -> str:
     amount = text.cost(alert.cost_usd, alert.cost_complete)
     if alert.cost_usd is None:
@@ -76,7 +82,7 @@ def _slack_line(alert: Alert) -> str:
     trace = alert.trace_id
     if alert.trace_url:
         trace = f"<{alert.trace_url.replace('&', '&amp;')}|{alert.trace_id}>"
-    return f"• `{_inert(alert.summary)}` in {_inert(alert.repository)}, {_cost(alert)}, trace {trace}"
+    return f"• `{_inert(alert.summary)}`{_inert(_place(alert))}, {_cost(alert)}, trace {trace}"
 
 
 def _inert(words: str) -> str:
