@@ -53,7 +53,7 @@ def test_an_incomplete_agent_is_charged_the_unattributed_usage():
     report = judged(output("killed-parent"), "--off", "lost", "--max-agent-cost", 0.02)
     assert messages(report) == [
         'general-purpose "task a" cost $0.0258, over the limit of $0.0200. '
-        "Its own record is incomplete, so that includes the unattributed usage."
+        "Its own figure is a lower bound, so that includes the unattributed usage."
     ]
     assert report["findings"][0]["agent"]["cost"] < 0.02
     assert outline(judged(output("killed-parent"), "--off", "lost", "--max-agent-cost", 1)) == ("pass", [])

@@ -38,10 +38,10 @@ AGENT_ID = _agent("gen_ai.agent.id", "string", "Absent if it never started, or i
 AGENT_NAME = _agent(
     "gen_ai.agent.name",
     "string",
-    "The agent's type; `claude-code` for the root. Also on its `chat` and `execute_tool` spans.",
+    "The agent's type; `claude-code` for the main thread. Also on its `chat` and `execute_tool` spans.",
 )
 MODEL = _agent("gen_ai.request.model", "string", "The model asked for. Also on `chat`.")
-DEPTH = _agent("claude.agent.depth", "int", "0 for the root.")
+DEPTH = _agent("claude.agent.depth", "int", "0 for the main thread.")
 OUTCOME = _agent("claude.agent.outcome", "string", "`completed`, or one of the six ways to be lost.")
 CAUSE = _agent("claude.agent.cause", "string", "Why it was lost.")
 DETAIL = _agent("claude.agent.detail", "string", "Narrows the cause, as `rate_limit` does `api_error`.")
@@ -136,8 +136,8 @@ REVISION = _resource("vcs.ref.head.revision", "string", "The commit, in CI.")
 BASE = _resource("vcs.ref.base.name", "string", "The branch that a pull or merge request is for.")
 CHANGE = _resource("vcs.change.id", "string", "The pull or merge request's number.")
 PIPELINE = _resource("cicd.pipeline.name", "string", "The GitHub workflow or GitLab pipeline.")
-PIPELINE_RUN = _resource("cicd.pipeline.run.id", "string", "Its run.")
-PIPELINE_URL = _resource("cicd.pipeline.run.url.full", "string", "That run's page.")
+PIPELINE_RUN = _resource("cicd.pipeline.run.id", "string", "The id that the CI system gave this pipeline.")
+PIPELINE_URL = _resource("cicd.pipeline.run.url.full", "string", "Its page.")
 TASK = _resource("cicd.pipeline.task.name", "string", "The job.")
 
 _metric = _Group("Metrics")
@@ -155,8 +155,10 @@ class Labels:
     SESSION = _label("session.id", "string", "The session's id.")
     TRACE = _label("trace.id", "string", "The trace that shows it.")
     REPOSITORY = _label("repository", "string", "`owner/name`, or `unknown`.")
-    TYPE = _label("agent.type", "string", "`other` if it is not a plain name; `unattributed` for the remainder.")
-    OUTCOME = _label("outcome", "string", "As `claude.agent.outcome`; `none` for the main thread and the remainder.")
+    TYPE = _label("agent.type", "string", "`other` if it is not a plain name; `unattributed` for unattributed usage.")
+    OUTCOME = _label(
+        "outcome", "string", "As `claude.agent.outcome`; `none` for the main thread and unattributed usage."
+    )
     AGENT = _label("agent.id", "string", "On `claude.subagent.lost`: tells this run from every other in its session.")
     CAUSE = _label("cause", "string", "On `claude.subagent.lost`: as `claude.agent.cause`.")
     DETAIL = _label("detail", "string", "On `claude.subagent.lost`: as `claude.agent.detail`, or `none`.")
@@ -166,5 +168,5 @@ class Labels:
         "prompt.id", "string", "On `claude.usage.*`: tells prompts apart. What is added to one later has `-2`, `-3`..."
     )
     MODEL = _label("model", "string", "On `claude.usage.*`: the model asked for, or `none`.")
-    DEPTH = _label("depth", "string", "On `claude.usage.*`: as `claude.agent.depth`; `none` for the remainder.")
+    DEPTH = _label("depth", "string", "On `claude.usage.*`: as `claude.agent.depth`; `none` for unattributed usage.")
     TOKEN_TYPE = _label("token.type", "string", "`uncached`, `cache_read`, `cache_write` or `output`. None overlaps.")

@@ -103,7 +103,7 @@ def _hold(
         over = "just over" if show(figure.value) == show(limit) else "over"
         message = f"{about.name if about else 'The session'} {did.format(amount)}, {over} the limit of {show(limit)}."
         if figure.has_unattributed:
-            message += " Its own record is incomplete, so that includes the unattributed usage."
+            message += " Its own figure is a lower bound, so that includes the unattributed usage."
         yield Violation(message, about)
     elif figure.doubt:
         yield Violation(figure.doubt.why, about, figure.doubt.remedy, undecided=True)

@@ -33,8 +33,8 @@ WARNING_CAUSES = ("remote",)  # Whatever the rule, a run with such a cause is on
 _SMALLER_TASK = "Give it a smaller task or a maxTurns in its definition"
 _OWN_WORK = "It counts an agent's own work over all its runs, without its descendants', and needs the transcripts."
 _UNATTRIBUTED = (
-    "An agent whose record is incomplete, such as one that was killed in mid-request, is also charged all usage that "
-    "is in Claude Code's total and in no call. With no such total, the rule cannot be judged."
+    "An agent whose figure is a lower bound, such as one that was killed in mid-request, is also charged all the "
+    "unattributed usage. If Claude Code left no total to find that from, the rule cannot be judged."
 )
 
 
