@@ -44,13 +44,18 @@ class _Telling(Frozen):
     prompt: Prompt
     first_call: str
     total: object
+    last_turn: int  # As a result gives it. Its total can include earlier invocations, and this cannot.
 
     def is_alike(self, other: "_Telling") -> bool:
         if self.prompt.session != other.prompt.session:
             return False
         if self.first_call and other.first_call:
             return self.first_call == other.first_call
-        return bool(self.first_call or other.first_call) and bool(self.total) and self.total == other.total
+        one_has_a_transcript = self.prompt.main.has_transcript or other.prompt.main.has_transcript
+        are_lone_results = not (self.first_call or other.first_call or one_has_a_transcript)
+        has_its_total = bool(self.total) and self.total == other.total
+        has_its_last_turn = self.last_turn > 0 and self.last_turn == other.last_turn
+        return not are_lone_results and (has_its_total or has_its_last_turn)
 
 
 class _Told:
@@ -75,8 +80,14 @@ class _Told:
 
 def _tellings(invocation: Invocation) -> list[_Telling]:
     totals = {id: (total.input, round(total.cost, 9)) for total in invocation.totals for id in total.prompts}
+    last_turn = invocation.result.last_turn_input if invocation.result else 0
     return [
-        _Telling(prompt, next((call.id for call in prompt.main.calls if not call.purpose), ""), totals.get(prompt.id))
+        _Telling(
+            prompt=prompt,
+            first_call=next((call.id for call in prompt.main.calls if not call.purpose), ""),
+            total=totals.get(prompt.id),
+            last_turn=last_turn,
+        )
         for prompt in invocation.prompts
     ]
 

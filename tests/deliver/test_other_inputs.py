@@ -7,7 +7,7 @@ import pytest
 from subagent_otel import api
 from tests.deliver.support import alerts, delivered, one_export, recent, send
 from tests.receiver import Receiver
-from tests.support import export, rows, write_rows
+from tests.support import export, gate, otel, rows, write_rows
 
 
 @pytest.mark.parametrize("output_first", [True, False], ids=["output first", "transcripts first"])
@@ -92,3 +92,25 @@ def test_another_invocation_of_the_session_is_not_taken_for_the_first(tmp_path):
         send(receiver, copy)
         send(receiver, folder / "projects")
     assert delivered(receiver) == one_export(folder / "projects")
+
+
+@pytest.mark.parametrize("form", ["stream", "result"])
+@pytest.mark.parametrize("name", ["killed-budget", "resumed-after-continue", "forked-session", "forked-skill-command"])
+def test_output_finds_its_transcripts_in_another_path(tmp_path, name, form):
+    folder = recent(tmp_path, name)
+    outputs = sorted(folder.glob("stdout*"))
+    copies = [alone(output, form, tmp_path) for output in outputs]
+    by_type = ("--by", "type", "--csv", "--settle", "0")
+    assert otel("show", *copies, folder / "projects", *by_type).stdout == otel("show", *outputs, *by_type).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("forked-skill-command", "stream"), ("compacted", "result"), ("resumed-after-continue", "result")],
+)
+def test_a_record_and_output_that_is_hard_to_match_with_it_count_once(tmp_path, name, form):
+    outputs = sorted(recent(tmp_path, name).glob("stdout*"))
+    gate(*outputs, "--record", "record.json")
+    copies = [alone(output, form, tmp_path) for output in outputs]
+    by_type = ("--by", "type", "--csv")
+    assert otel("show", "record.json", *copies, *by_type).stdout == otel("show", *outputs, *by_type).stdout

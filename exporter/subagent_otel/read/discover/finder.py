@@ -57,8 +57,21 @@ class Finder(SessionFinder):
                     of_records.append(source)
                 else:
                     by_members[source.members] = _merged(by_members.get(source.members, source), source)
+        whole = self._with_transcripts_of_other_paths(whole, [*whole, *by_members.values()])
         sources = records.with_records([*whole, *by_members.values()], of_records)
         return Found(sources, self._problems, sessions_by_path, self._skipped)
+
+    def _with_transcripts_of_other_paths(self, sources: list[Source], others: Sequence[Source]) -> list[Source]:
+        """Output that is read without them has other ids, and would count beside them."""
+        if all(source.files for source in sources):
+            return sources
+        groups = {file.session: group for group in (other.transcripts for other in others) for file in group}
+        joined = []
+        for source in sources:
+            if source.output and not source.files and source.output.session in groups:
+                source = self._source(groups[source.output.session], source.sessions, source.output)
+            joined.append(source)
+        return joined
 
     def written_since(self, moment: float, session: str) -> Found:
         name = f"{glob.escape(session) or '*-*-*-*-*'}.jsonl"
