@@ -395,7 +395,7 @@ class Invocation(Frozen):
     presumed_ended: bool = False  # Nothing but a long silence says that it has ended, so it may yet go on.
     guessed_prices: bool = False  # Some of its dollars are Claude Code's guess for a model that it does not know.
     title: str = ""  # The session's, if a model wrote one. It is a label, like an agent's title.
-    agent_types: tuple[str, ...] | None = None  # Those that were defined, if the output lists them.
+    agent_types: tuple[str, ...] | None = None  # Those that were defined, if the input lists them.
     remainders: tuple[SharedRemainder, ...] = ()
     was_in_a_folder: bool = False  # Its output was found, and not named, so it may be any pipeline's.
     files: tuple[str, ...] = ()  # All that it was read from.

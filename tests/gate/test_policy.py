@@ -5,7 +5,7 @@ import pytest
 
 from subagent_gate.api import Policy, judge
 from subagent_otel.model import Invocation, Kind, Outcome, Prompt, Run
-from tests.gate.support import judged, messages, outline, result_alone, severities
+from tests.gate.support import judged, messages, outline, result_alone, severities, started
 from tests.support import ROOT, gate, output, recording
 
 STRICT, EVERYDAY = (ROOT / f"examples/policies/{name}.toml" for name in ("strict", "everyday"))
@@ -60,6 +60,14 @@ def test_a_type_that_the_run_does_not_define_gets_a_warning(flags):
     assert done.returncode == 0
     assert done.stderr == f"warning: {warning}\n"
     assert json.loads(done.stdout)["warnings"] == [warning]
+
+
+def test_transcripts_alone_say_which_types_are_defined():
+    main = started().main
+    main.line("attachment", attachment={"type": "agent_listing_delta", "addedTypes": ["auditor", "general-purpose"]})
+    main.reply()
+    (warning,) = judged("projects", "--warn", "lost:auditer", "--warn", "lost:auditor")["warnings"]
+    assert warning.endswith("Did you mean auditor?")
 
 
 def test_no_warning_for_a_type_that_is_defined_or_may_be():

@@ -53,6 +53,7 @@ class Invocations:
             exited=session in self._exited,
             presumed_ended=session in self._concluded.signs.presumed,
             title=self._title(session),
+            agent_types=self._listed_types(session),
         )
 
     def _of_output(self, output: Output) -> Invocation:
@@ -77,8 +78,13 @@ class Invocations:
             ended=session in self._concluded.ended,
             gaps=tuple(gaps),
             title=self._title(session),
-            agent_types=output.agent_types,
+            agent_types=output.agent_types or self._listed_types(session),
         )
+
+    def _listed_types(self, session: str) -> tuple[str, ...] | None:
+        """A list without the default type was narrowed for the main thread, and does not say what is defined."""
+        types = tuple(dict.fromkeys(type for log in self._logs[session] for type in log.listed_types))
+        return types if "general-purpose" in types else None
 
     def _title(self, session: str) -> str:
         return next((log.title for log in self._logs[session] if log.title), "")

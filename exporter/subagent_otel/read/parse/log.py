@@ -27,6 +27,7 @@ class Log:
         # By id, the agent and the time of each request that has no reply in the file.
         self.unanswered: dict[str, tuple[str, float]] = {}
         self.budget = 0.0  # The dollars of --max-budget-usd.
+        self.listed_types: list[str] = []  # The agent types that the main thread was offered.
         self.title = ""
         self.has_true_counts = False  # A stream's result has more output than placeholders would add up to.
         self.gaps: list[Gap] = []

@@ -30,6 +30,7 @@ _TAIL = 256
 _TELLING_ATTACHMENTS = (
     "queued_command",
     "budget_usd",
+    "agent_listing_delta",
     "max_turns_reached",
     "hook_success",
     "hook_deferred_tool",
@@ -183,6 +184,8 @@ class Transcript:
             self._conversation.add_notices(text, fields.when(row.get("timestamp")))
         elif kind == "budget_usd":
             self.log.budget = float(attachment["total"])
+        elif kind == "agent_listing_delta" and thread == MAIN:
+            self.log.listed_types += map(label, attachment.get("addedTypes") or ())
         elif ending := _ending_in(attachment):
             time = fields.when(row.get("timestamp"))
             self.log.threads[thread].append(
