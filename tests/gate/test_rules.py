@@ -1,6 +1,6 @@
 import pytest
 
-from tests.gate.support import case_input, judged, messages, outline, result_alone, stream_alone
+from tests.gate.support import case_input, judged, messages, outline, result_alone, started, stream_alone
 from tests.support import copy, gate, output, recording, rows, write_rows
 
 
@@ -163,3 +163,11 @@ def test_a_main_thread_that_a_hook_halted(input):
     (finding,) = judged(case_input("main-halted", input))["findings"]
     assert finding["message"].endswith(": a hook halted it before it gave its answer.")
     assert "continue: false" in finding["remedy"]
+
+
+def test_an_agent_whose_every_reply_was_empty_gave_no_report():
+    main = started().main
+    agent = main.spawn(background=True)
+    main.notify(agent, "failed", 'Agent "a task" failed: No assistant messages found')
+    main.reply()
+    assert [finding["cause"] for finding in judged("projects")["findings"]] == ["no_report"]

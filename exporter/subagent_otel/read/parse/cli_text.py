@@ -122,6 +122,8 @@ def failure(message: str) -> Ending:
         return api_errors.death_as_told(message.removeprefix(DIED).removeprefix(": "))
     if message.startswith(("Agent stalled: no progress", "stalled — no progress")):
         return STALLED._replace(text=fields.excerpt(message))
+    if message == "No assistant messages found":  # Every reply of the run was empty.
+        return FAILED._replace(cause="no_report")
     if api_errors.is_the_text_of_one(message):
         return api_errors.death(message)
     return refusal(message) or FAILED._replace(text=fields.excerpt(message))
