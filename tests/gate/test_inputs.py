@@ -101,6 +101,14 @@ def test_a_folder_is_the_sum_of_its_sessions():
     assert judged(RECORDINGS / "2.1.266")["unjudged"] == []
 
 
+@pytest.mark.parametrize("name", ["claude.ndjson", "claude.log", "claude.out", "claude.txt"])
+def test_a_folders_output_is_read_under_the_usual_names(name):
+    folder = copy("nested", "all")
+    (folder / name).write_bytes(output("killed-parent").read_bytes())
+    (folder / "build.log").write_text("make: nothing to be done")
+    assert judged(folder)["verdict"] == "fail"
+
+
 @pytest.mark.parametrize(("path", "code"), [(output("killed-parent"), 1), ("missing", 2)])
 def test_report_only_exits_0_and_says_what_it_would_have_done(path, code):
     done = gate(path, "--report-only")

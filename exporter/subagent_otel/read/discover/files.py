@@ -12,7 +12,20 @@ from subagent_otel.read.parse.lines import unreadable
 
 SESSION_ID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _AGENT_FILE = re.compile(r"agent-(.+?)\.(jsonl|meta\.json)")
-_CONFIGURATION = ("plugins", "skills", "commands", "agents", "hooks", "file-history", "local", "cache", "plans")
+_CONFIGURATION = (
+    "plugins",
+    "skills",
+    "commands",
+    "agents",
+    "hooks",
+    "file-history",
+    "local",
+    "cache",
+    "plans",
+    "debug",
+    "paste-cache",
+)
+_OUTPUT_ENDINGS = (".json", ".ndjson", ".log", ".out", ".txt")  # Any .jsonl is looked at as well.
 _SKIPPED = (".git", "node_modules", "tool-results")
 
 
@@ -155,7 +168,7 @@ def _folder_name(folder: str) -> str:
 def _file(entry: os.DirEntry[str], session: str, with_outputs: bool) -> list[File]:
     """The file, if it can be part of a session. `session` is the one whose `subagents` folder it is below."""
     found = _identify(entry.path, entry.name, session)
-    if not found and with_outputs and (entry.name.endswith(".json") or "record" in entry.name):
+    if not found and with_outputs and (entry.name.endswith(_OUTPUT_ENDINGS) or "record" in entry.name):
         found = Role.OUTPUT, "", ""
     if not found or not entry.is_file():
         return []
