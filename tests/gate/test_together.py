@@ -61,6 +61,31 @@ def test_a_resume_that_redid_nothing_does_not(given):
     assert outline(report) == ("fail", [("failed", "error")])
 
 
+def as_lone_results(folder):
+    """As --output-format json prints them, with the total of the whole session so far."""
+    for path in without_transcripts(folder):
+        result = rows(path)[-1]
+        del result["model_usage_since_last_result"]
+        write_rows(path, [result])
+
+
+@pytest.mark.parametrize("given", [outputs, appended, lambda folder: [folder], lambda folder: outputs(folder)[::-1]])
+def test_a_total_that_a_resume_carried_on_counts_once(given):
+    folder = copy("continued-session", "run")
+    whole = judged(folder)["cost"]
+    as_lone_results(folder)
+    assert judged(*given(folder))["cost"] == pytest.approx(whole)
+
+
+def test_a_resumes_lone_result_and_its_record_count_once():
+    folder = copy("continued-session", "run")
+    first, second = outputs(folder)
+    alone = judged(second, "--record", folder / "record.json")["cost"]
+    as_lone_results(folder)
+    first.unlink()
+    assert judged(folder)["cost"] == alone
+
+
 def test_a_retry_in_the_resume_is_known_by_its_title_too():
     rewrite(folder := copy("continued-session", "run"), "task b", "task a")
     assert severities(judged(*outputs(folder), FORGIVING)) == ["forgiven"]

@@ -23,6 +23,7 @@ from subagent_otel.read.discover.saved_output import read_saved
 from subagent_otel.read.discover.source import Found, Source
 from subagent_otel.read.discover.stored import sizes_of
 from subagent_otel.read.parse.keep import Keep
+from subagent_otel.read.parse.output import Output
 
 __all__ = [
     "Changes",
@@ -148,6 +149,8 @@ class Reader:
     def load(self, sources: Iterable[Source], cache: ParseCache | None = None) -> Loaded:
         """An invocation for each output, and for each other session that has anything in it."""
         loaded = Loaded([], [])
+        sources = list(sources)
+        _note_increases([source.output for source in sources if source.output])
         for source in sources:
             try:
                 invocations = self._load(source, cache or ParseCache())
@@ -216,9 +219,10 @@ class Reader:
             return self._fuller_in_history(source) or self._assemble(source, cache)
         sessions = source._replace(files=source.transcripts)
         invocations = []
-        for file in source.outputs:
-            for output in read_saved(file, self._keep):
-                invocations += self._assemble(sessions._replace(sessions=(file.session,), output=output), cache)
+        outputs = [output for file in source.outputs for output in read_saved(file, self._keep)]
+        _note_increases(outputs)
+        for output in outputs:
+            invocations += self._assemble(sessions._replace(sessions=(output.session,), output=output), cache)
         if not source.is_only_for_outputs:
             invocations += self._assemble(sessions, cache)
         return [each._replace(was_in_a_folder=True) for each in once_each(invocations)]
@@ -237,6 +241,13 @@ class Reader:
         if invocation.as_observed:
             invocation = invocation._replace(as_observed=self._priced(invocation.as_observed, source))
         return price(invocation, self.prices)._replace(files=(*source.paths, self.prices.path))
+
+
+def _note_increases(outputs: Sequence[Output]) -> None:
+    if len(outputs) > 1:
+        from subagent_otel.read.assemble.totals import note_increases
+
+        note_increases(outputs)
 
 
 def _out_of_memory(source: Source) -> Problem:

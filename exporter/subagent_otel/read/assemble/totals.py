@@ -1,6 +1,7 @@
 """Which prompts each of Claude Code's running totals covers, and by how much it grew for them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from subagent_otel.frozen import Frozen
@@ -65,6 +66,27 @@ def _increase(total: Total, base: Total) -> Total:
         if share != old:
             models[model] = Share(share.usage.minus(old.usage), share.cost - old.cost)
     return total._replace(cost=total.cost - base.cost, models=models)
+
+
+def note_increases(outputs: Sequence[Output]) -> None:
+    """A lone result does not say what it added to the total. The output of the invocation before it does."""
+    totals: defaultdict[str, list[Total]] = defaultdict(list)  # By session.
+    for output in outputs:
+        if output.total:
+            totals[output.session].append(output.total)
+    for later in outputs:
+        if later.total and later.may_carry_on and not later.increase:
+            earlier = [total for total in totals[later.session] if _grew_from(total, later.total)]
+            increases = [_increase(later.total, total) for total in earlier]
+            possible = [each for each in increases if each.input >= later.last_turn.input > 0]
+            later.increase = min(possible, key=lambda each: each.input, default=None)
+
+
+def _grew_from(earlier: Total, later: Total) -> bool:
+    return all(
+        model in later.models and min(later.models[model].usage.minus(share.usage)) >= 0
+        for model, share in earlier.models.items()
+    )
 
 
 def _calls(prompts: Iterable[Prompt], session: str) -> list[Call]:

@@ -50,6 +50,7 @@ class Output(Log):
         self.duration = 0.0
         self.total: Total | None = None  # It can be carried on from an earlier invocation.
         self.increase: Total | None = None  # What this process added, where Claude Code says.
+        self.may_carry_on = False  # Its result is of a version that carries the total on.
         self.last_turn = Usage()
         self.outlasting: dict[str, bool] = {}  # Tasks that were open at the last result, and whether they ended since.
         self._keep = keep
@@ -151,6 +152,7 @@ class Output(Log):
         if row.get("total_cost_usd") is not None:
             self.total = fields.total(self.id, self.end, row["total_cost_usd"], row.get("modelUsage") or {})
             self.increase = self._added.within(self.total)
+            self.may_carry_on = "result_index" in row
 
     def continued_by(self, row: Json) -> "Output":
         """This output, or a new one if the record is from a later process that appended to the same file."""
