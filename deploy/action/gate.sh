@@ -48,7 +48,11 @@ set_up_the_guard() {
   } >"$policy"
   "$commands/subagent-guard" --check "$policy" || unusable "The guard cannot use the policy."
   echo "SUBAGENT_GUARD_POLICY=$policy" >>"$GITHUB_ENV"
-  echo "$commands" >>"$GITHUB_PATH"
+  # A hook that runs leaves a file beside the policy, by which the step that judges knows that the guard was there.
+  mkdir "$policy.bin"
+  printf '#!/usr/bin/env bash\ntrue >%q\nexec %q "$@"\n' "$policy.ran" "$commands/subagent-guard" >"$policy.bin/subagent-guard"
+  chmod +x "$policy.bin/subagent-guard"
+  printf '%s\n' "$commands" "$policy.bin" >>"$GITHUB_PATH"
   echo "plugin-dir=$(cd "$GITHUB_ACTION_PATH/../guard-plugin" && pwd)" >>"$GITHUB_OUTPUT"
 }
 
@@ -101,5 +105,12 @@ if [[ ${#paths[@]} == 0 ]]; then
   fi
   echo "$why To allow that, set if-empty: skip."
   paths=("")
+fi
+
+if [[ -d $SUBAGENT_GUARD_POLICY.bin && ! -e $SUBAGENT_GUARD_POLICY.ran && $GATE_REPORT_ONLY != true ]]; then
+  (gate "${paths[@]}") # If it gives no pass, that stands.
+  why="The guard was set up and did not run, so there is no pass. Give the output plugin-dir to claude's --plugin-dir, as the last one, and look for disableAllHooks in the settings."
+  echo "**$why**" >>"$GITHUB_STEP_SUMMARY"
+  unusable "$why"
 fi
 gate "${paths[@]}"

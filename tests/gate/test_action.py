@@ -145,13 +145,29 @@ def test_each_use_of_the_action_writes_a_record_of_its_own():
 def test_setup_gives_later_steps_the_plugin_its_command_and_the_policy(inputs, enforce, recover):
     _, outputs = act({"setup": "true", "policy": GUARDED, **inputs})
     assert Path(outputs["plugin-dir"], "hooks/hooks.json").exists()
-    assert Path(Path("path").read_text().strip(), "subagent-guard").exists()
+    assert as_a_later_step("subagent-guard --version").stdout.startswith("subagent-guard ")
     policy = tomllib.loads(Path(pairs_in("env")["SUBAGENT_GUARD_POLICY"]).read_text())
     assert policy == tomllib.loads(GUARDED.read_text()) | {"enforce": enforce, "recover": recover}
 
 
+def as_a_later_step(script):
+    added = reversed(Path("path").read_text().splitlines())
+    return bash(script, PATH=":".join([*added, "/usr/bin", "/bin"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "code", "verdict"),
+    [("nested", {}, 2, "unjudged"), ("nested", {"report-only": "true"}, 0, "pass"), ("killed-parent", {}, 1, "fail")],
+)
+def test_a_guard_that_was_set_up_and_did_not_run_gives_no_pass(name, inputs, code, verdict):
+    act({"setup": "true", "policy": GUARDED})
+    done, outputs = act({"path": output(name), **inputs})
+    assert (done.returncode, outputs["verdict"]) == (code, verdict)
+
+
 def test_after_setup_recovered_work_is_forgiven():
     act({"setup": "true", "policy": GUARDED})
+    as_a_later_step("subagent-guard")
     assert act({"path": output("guard-recovers"), "recover": "1"})[1]["verdict"] == "pass"
 
 
