@@ -1,6 +1,7 @@
 """OTLP and webhook receivers on loopback, which can be told to misbehave."""
 
 import base64
+import functools
 import gzip
 import json
 import socket
@@ -64,26 +65,35 @@ def dated_points(request):
     ]
 
 
+def _spans_of(body):
+    request = MessageToDict(traces.ExportTraceServiceRequest.FromString(body), use_integers_for_enums=True)
+    spans = flatten([request] if request else [])
+    for owner in [*spans, *(link for span in spans for link in span.get("links", []))]:
+        owner.pop("flags", None)
+        for key in owner.keys() & {"traceId", "spanId", "parentSpanId"}:
+            owner[key] = base64.b64decode(owner[key]).hex()
+    return [{key: value for key, value in span.items() if value != {} or key != "status"} for span in spans]
+
+
+def span_ids(request):
+    """For so many spans that to decode them whole would take seconds."""
+    groups = traces.ExportTraceServiceRequest.FromString(request.body).resource_spans
+    return [span.span_id for group in groups for scope in group.scope_spans for span in scope.spans]
+
+
 class _Inbox:
     """`fault(request)` may answer in place of the receiver, which then keeps nothing of that request."""
 
     def __init__(self, fault):
         self.fault = fault or (lambda request: None)
         self.requests, self.taken = [], []
-
-    def _bodies(self, ending, kind):
-        found = [kind.FromString(request.body) for request in list(self.taken) if ending in request.path]
-        return [MessageToDict(message, use_integers_for_enums=True) for message in found]
+        self._spans_of = functools.cache(_spans_of)  # Tests poll, and decoding is slow.
 
     @property
     def spans(self):
         """In the form of `support.export`."""
-        spans = flatten(body for body in self._bodies("/v1/traces", traces.ExportTraceServiceRequest) if body)
-        for owner in [*spans, *(link for span in spans for link in span.get("links", []))]:
-            owner.pop("flags", None)
-            for key in owner.keys() & {"traceId", "spanId", "parentSpanId"}:
-                owner[key] = base64.b64decode(owner[key]).hex()
-        return [{key: value for key, value in span.items() if value != {} or key != "status"} for span in spans]
+        bodies = [request.body for request in list(self.taken) if "/v1/traces" in request.path]
+        return [dict(span) for body in bodies for span in self._spans_of(body)]
 
     @property
     def points(self):

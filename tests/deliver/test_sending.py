@@ -10,7 +10,7 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from tests.receiver import Answer, GrpcReceiver, Receiver, free_port
+from tests.receiver import Answer, GrpcReceiver, Receiver, free_port, span_ids
 from tests.support import export, otel, output
 from tests.synthetic import Session, plain
 
@@ -155,7 +155,7 @@ def test_a_burst_reaches_a_slow_receiver_whole_in_bounded_requests(tmp_path, kin
     session = plain(tmp_path / "projects", calls=9999)
     with kind(lambda _: time.sleep(0.05)) as receiver:
         assert send(receiver, path=session.folder).returncode == 0
-    ids = [span["spanId"] for span in receiver.spans]
+    ids = [id for request in receiver.taken for id in span_ids(request)]
     assert len(ids) == len(set(ids)) == session.spans == 20_000
     assert max(len(request.body) for request in receiver.requests) < 1_000_000
 
