@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -6,11 +7,22 @@ import pytest
 from tests import support
 from tests.forking import Forker
 
+pytest_plugins = ["tests.pace"]
+
 LOCALE = {"LANG": "C.UTF-8"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-fork", action="store_true", help="start every command from nothing, as a user does")
+
+
+def pytest_configure():
+    """`./run test &` and nohup ignore some signals. Commands would inherit that, but they do not inherit a handler."""
+    if sys.platform == "win32":
+        return
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def prices():
 
 def assert_is_discreet(data):
     assert b"SECRET-" not in data
-    assert not re.search(rb"/home/|-home-ci|/tests/|/tmp/|\.jsonl", data)
+    assert not re.search(rb"/home/|-home-ci|/tests/|/tmp/|pytest-of-|\.jsonl", data)
 
 
 @pytest.mark.parametrize(("run", "alone"), list(inputs()))
