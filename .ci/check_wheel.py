@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
@@ -28,10 +29,17 @@ def build(folder: Path) -> Path:
     return wheel
 
 
+def tracked(*paths: str) -> set[str]:
+    """What git has there, without the first folder of each path."""
+    found = subprocess.check_output(["git", "ls-files", *paths], cwd=ROOT, text=True).splitlines()
+    return {path.partition("/")[2] for path in found}
+
+
 def check_files(wheel: Path) -> None:
-    """The prices, the page and the demo are files of a package too."""
-    tracked = subprocess.check_output(["git", "ls-files", "exporter", "gate"], cwd=ROOT, text=True).splitlines()
-    wanted = {path.partition("/")[2] for path in tracked}
+    """The prices, the page, the demo and the stack go with the code."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    stack = project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    wanted = tracked("exporter", "gate") | {f"subagent_otel_stack/{path}" for path in tracked(*stack)}
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     require(wanted <= packed, f"The wheel lacks {sorted(wanted - packed)}.")
@@ -48,7 +56,7 @@ class User:
         self.home = scratch / "home"
         self.home.mkdir()
         self.env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-        self.env |= dict.fromkeys(("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "TMPDIR"), str(self.home))
+        self.env |= dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "LOCALAPPDATA", "TEMP"), str(self.home))
 
     def run(self, program: str, *args: str | Path, prints: str = "", code: int = 0, stdin: str = "") -> None:
         words = " ".join([program, *map(str, args)])
@@ -65,6 +73,8 @@ def check_commands(user: User, version: str) -> None:
     for program in ("subagent-otel", "subagent-gate", "subagent-guard"):
         user.run(program, "--version", prints=version)
     user.run("subagent-otel", "demo", prints="killed")
+    user.run("subagent-otel", "demo", "--write", "demo")
+    require((user.home / "demo/compose.yaml").is_file(), "subagent-otel demo wrote no stack.")
     user.run("subagent-otel", "export", EXAMPLE, "--out", "-", prints="claude.cost_usd")
     user.run("subagent-otel", "show", EXAMPLE, "--html", "-", prints="</html>")
     user.run("subagent-gate", EXAMPLE, prints="killed", code=1)
