@@ -146,3 +146,13 @@ def test_a_title_stays_text_in_a_message_to_the_user():
     guard = Guarded("max_agent_tool_calls = 0")
     guard.work(guard.start("a\x1b[2J\nb"))
     assert guard.after(None)["systemMessage"].isprintable()
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_dead_agent_that_is_resumed_past_max_cost_has_to_report(by_name):
+    guard = Guarded(f"max_cost = {1.5 * COST:.6f}")
+    agent = guard.start()
+    guard.work(agent)
+    agent.die()
+    guard.before(None, guard.main.use("SendMessage", to="reviewer" if by_name else agent.id))
+    assert step(guard.send("SubagentStart", agent)) == "ordered"

@@ -26,6 +26,7 @@ def _begin(state: State) -> None:
     session = state.session
     session.began = state.now
     session.delegated = False
+    session.may_have_resumed = False
     session.spawned = 0
     session.cost = 0.0
     session.launches.clear()
@@ -64,11 +65,14 @@ def _in_an_agent(state: State) -> Answer:
 
 def _start(state: State, agent: AgentState | None) -> Answer:
     state.session.delegated = True
-    if agent is None:
+    if agent:
+        launches.resumed(state, agent)
+    else:
         agent = state.add_caller()
         file = state.file_of(agent.id)
         if file and os.path.exists(file.path):  # An earlier invocation started it.
             meter.start_now(state, agent, file.path)
+            launches.resumed(state, agent)
         else:
             launches.started(state, agent)
     # No hook tells of a death or a kill, and the time that it lay dead does not count.

@@ -35,6 +35,7 @@ def _before_follow_up(state: State) -> Answer:
         return protocol.deny(words.no_follow_up(limit))
     if agent and not agent.running:
         return _refuse_if_over(state, {})
+    state.session.may_have_resumed = True
     return {}
 
 
@@ -78,6 +79,12 @@ def started(state: State, agent: AgentState) -> None:
         alike = (call for call, asked in session.launches.items() if asked == agent.type)
         del session.launches[next(alike, next(iter(session.launches)))]
     if over := _first_over(state, {"max_spawned": session.spawned}):
+        ladder.order_report(state, agent, *over)
+
+
+def resumed(state: State, agent: AgentState) -> None:
+    """A message to an agent that died, or to one by its name, is known to be a follow-up only when the agent starts."""
+    if state.session.may_have_resumed and not agent.limit and (over := _first_over(state, {})):
         ladder.order_report(state, agent, *over)
 
 

@@ -50,6 +50,7 @@ class SessionState(MeteredThread):
         super().__init__()
         self.began = 0.0  # From when the launch limits count, and losses are recovered.
         self.delegated = False  # Whether any agent was asked for since then.
+        self.may_have_resumed = False  # Whether a message has gone to an agent that is not known to have ended.
         self.spawned = 0
         self.cost = 0.0
         self.launches: dict[str, str] = {}  # By the call's id: the type of each that was allowed and has not started.
