@@ -1,10 +1,13 @@
 """The wrapper's side: it adds the guard, and gives no pass unless the guard did its job."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
 import sys
 import time
+import venv
 from pathlib import Path
 
 import pytest
@@ -49,6 +52,22 @@ def scripted(flags, *events, **env):
 def test_a_run_that_the_guard_saw_passes_and_leaves_nothing():
     assert scripted(LIMIT, PROMPT, START).returncode == 0
     assert list(Path("tmp").iterdir()) == []
+
+
+def test_the_guard_runs_where_only_pythonpath_finds_it():
+    venv.create("bare", symlinks=True)
+    start = [
+        "-c",
+        "from subagent_gate.start import main; main()",
+        *LIMIT,
+        "--",
+        sys.executable,
+        "-c",
+        SCRIPT,
+        "{guard}",
+    ]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "EVENTS": json.dumps([PROMPT, START])}
+    assert subprocess.run(["bare/bin/python", *start], env=env, capture_output=True).returncode == 0
 
 
 @pytest.mark.parametrize(

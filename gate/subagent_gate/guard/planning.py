@@ -85,7 +85,10 @@ def _entry(event: str, matcher: str, command: str) -> dict[str, Any]:
 
 def this_command(*arguments: str) -> str:
     """subagent-guard, wherever it is installed. -E and -P keep the checkout's files from being imported."""
-    words = [sys.executable, "-E", "-P", "-c", "from subagent_gate.guard.hook import main; main()", *arguments]
+    # It may be installed where only PYTHONPATH finds it. At the end of the list, these folders can replace no module.
+    folders = [path.replace(os.sep, "/") for path in sys.path if os.path.isabs(path) and path != os.getcwd()]
+    code = f"import sys; sys.path += {folders}; from subagent_gate.guard.hook import main; main()"
+    words = [sys.executable, "-E", "-P", "-c", code, *arguments]
     return shlex.join(word.replace(os.sep, "/") for word in words)
 
 
