@@ -67,7 +67,7 @@ runs:
 
     - id: python
       if: steps.own.outputs.usable != 'true'
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@v7
       with:
         python-version: "3.12"
         update-environment: false
