@@ -6,6 +6,7 @@ import pytest
 
 from tests import support
 from tests.forking import Forker
+from tests.platforms import LeftOut, home_variables, runs_on
 
 pytest_plugins = ["tests.pace"]
 
@@ -23,6 +24,12 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if runs_on(sys.platform, module_path.resolve().relative_to(support.ROOT / "tests").as_posix()):
+        return None
+    return LeftOut.from_parent(parent, path=module_path)
 
 
 @pytest.fixture(scope="session")
@@ -47,7 +54,7 @@ def home(tmp_path, monkeypatch):
     folder.mkdir()
     for name in os.environ.keys() - {"PATH", "PYTEST_CURRENT_TEST", "SYSTEMROOT"}:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.setenv("LANG", LOCALE["LANG"])
+    for name, value in (home_variables(folder) | LOCALE).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.chdir(folder)
     return folder
