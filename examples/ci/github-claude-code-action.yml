@@ -19,7 +19,7 @@ jobs:
       # The action stops at the first result, and would leave background agents unfinished.
       CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1"
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
 
@@ -30,7 +30,7 @@ jobs:
 
       - name: Set up the guard
         id: guard
-        uses: YOUR-ORG/subagent-otel/deploy/action@main
+        uses: YOUR-ORG/subagent-otel/deploy/action@v0.2.0
         with:
           setup: true
           policy: ${{ runner.temp }}/policy.toml
@@ -60,7 +60,7 @@ jobs:
 
       - name: Gate the review
         if: ${{ !cancelled() }}
-        uses: YOUR-ORG/subagent-otel/deploy/action@main
+        uses: YOUR-ORG/subagent-otel/deploy/action@v0.2.0
         with:
           path: ${{ steps.claude.outputs.execution_file }}
           policy: ${{ runner.temp }}/policy.toml

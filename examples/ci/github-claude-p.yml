@@ -16,7 +16,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
           persist-credentials: false
@@ -28,7 +28,7 @@ jobs:
         run: npm install --global @anthropic-ai/claude-code
 
       - name: Review under the gate
-        uses: YOUR-ORG/subagent-otel/deploy/action@main
+        uses: YOUR-ORG/subagent-otel/deploy/action@v0.2.0
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         with:

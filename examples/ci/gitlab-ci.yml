@@ -17,7 +17,7 @@ review:
     GIT_DEPTH: "0"
   before_script:
     - apt-get update -qq && apt-get install -y -qq jq pipx
-    - PIPX_BIN_DIR=/usr/local/bin pipx install "git+https://github.com/YOUR-ORG/subagent-otel.git"
+    - PIPX_BIN_DIR=/usr/local/bin pipx install "git+https://github.com/YOUR-ORG/subagent-otel.git@v0.2.0"
     - npm install --global @anthropic-ai/claude-code
   script:
     - git fetch --quiet origin "$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"

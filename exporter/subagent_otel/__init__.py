@@ -1,3 +1,3 @@
 """Traces, alerts and a CI gate for Claude Code subagents."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
