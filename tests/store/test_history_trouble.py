@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from tests.receiver import eventually
-from tests.store.support import EVER, HISTORY, PROJECTS, rows, sql, titles, with_agents
+from tests.store.support import EVER, HISTORY, PROJECTS, another_prompt, rows, sql, titles, with_agents
 from tests.support import BIN, gate, otel, output
 from tests.view.support import page_data
 
@@ -171,3 +171,19 @@ def test_a_writer_that_is_killed_loses_nothing(stored):
     rows()
     shutil.rmtree(PROJECTS)
     assert sorted(titles()) == sorted(expected)
+
+
+@pytest.mark.parametrize("part", [(1, 2), (2, 4), (3, 6)], ids=["start", "middle", "end"])
+def test_damage_to_a_transcript_takes_nothing_from_the_history(part):
+    session = with_agents("first")
+    another_prompt(session, "second")
+    another_prompt(session, "third")
+    expected = rows()
+    data = bytearray(session.main.path.read_bytes())
+    start, end = (len(data) * sixths // 6 for sixths in part)
+    data[start:end] = bytes(end - start)
+    session.main.path.write_bytes(data)
+    assert rows() == expected
+    session.main.write({})
+    another_prompt(session, "later")
+    assert titles() == ["first", "second", "third", "later"]

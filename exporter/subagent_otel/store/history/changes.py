@@ -1,6 +1,6 @@
 """What a new reading of some sessions may change in the history.
 
-While all their files are there, the new reading is the truth. Once the clean-up has taken any, it can only add.
+While all their files are there, the new reading is the truth. Once any has gone or is damaged, it can only add.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -85,7 +85,20 @@ class _Merge:
         # A fork whose original has gone takes the prompts that it copied for its own.
         self._copied = {id for id, stored in self._stored.items() if stored.session != row.id}
         self._in_group = {prompt.id for session in snapshot.sessions.values() for prompt in session.prompts}
-        self._is_whole = has_every_file and not self._copied and not self._has_begun_again()
+        self._is_damaged = self._has_lost_calls_to_damage()
+        self._is_whole = has_every_file and not (self._copied or self._is_damaged or self._has_begun_again())
+
+    def _has_lost_calls_to_damage(self) -> bool:
+        """A file can be damaged and keep its size, as after a power cut."""
+        if not self._read:
+            return False
+        ids = self._positions if self._snapshot.has_every_prompt else self._stored
+        has_a_gap = any(each.gap.serious and each.gap.line for each in self._read.form.gaps)
+        if not has_a_gap and self._in_group.issuperset(ids):
+            return False
+        prompts = [prompt for session in self._snapshot.sessions.values() for prompt in session.prompts]
+        read = [json.decode(prompt.form, type=StoredPrompt) for prompt in prompts]
+        return not _call_ids(map(self._decoded, ids)) <= _call_ids(read)
 
     def _has_begun_again(self) -> bool:
         """A file that was removed can be written anew, and grow larger than it was."""
@@ -155,6 +168,8 @@ class _Merge:
         if self._is_whole:
             return True
         new = json.decode(prompt.form, type=StoredPrompt)
+        if self._is_damaged and new.end <= self._row.end:
+            return False  # Where a prompt's first line is lost, its calls pass for another prompt's.
         if stored is None:
             # Agents whose main file has gone are read as a prompt of their own.
             return new.runs[0].has_transcript or not self._positions
@@ -185,6 +200,10 @@ class _Merge:
             if prompts.issuperset(covered) and (covered or not self._copied):
                 added[id] = form
         return added
+
+
+def _call_ids(prompts: Iterable[StoredPrompt]) -> set[str]:
+    return {call.id for prompt in prompts for run in prompt.runs for call in run.calls if not call.only_told}
 
 
 def _carries_on(old: StoredPrompt, new: StoredPrompt) -> bool:
