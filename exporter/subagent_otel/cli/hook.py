@@ -12,7 +12,7 @@ from subagent_otel.cli.reporting import troubles
 from subagent_otel.cli.wake import EVENT
 from subagent_otel.console import apology
 from subagent_otel.deliver.destinations.configured import configured, why_nobody_is_alerted
-from subagent_otel.deliver.hook import HookEvent, HookInputs
+from subagent_otel.deliver.hook import SessionEvent, HookInputs
 from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import deliver
 from subagent_otel.errors import Problem
@@ -34,7 +34,7 @@ def hook(since: float | None, **flags: str | None) -> None:
     exits 0. Claude Code strips OTEL_* variables from a hook, so use the config file. `doctor` shows what went wrong.
     """
     now = time.time()
-    event = HookEvent(**json.loads(os.environ[EVENT]))
+    event = SessionEvent(**json.loads(os.environ[EVENT]))
     settings = options.resolved(flags)
     reader = options.reader(settings, settings.content == "full")
     try:
@@ -44,7 +44,7 @@ def hook(since: float | None, **flags: str | None) -> None:
             keep_the_rest(settings, reader)
 
 
-def _deliver(event: HookEvent, settings: Settings, reader: Reader, since: float | None, now: float) -> None:
+def _deliver(event: SessionEvent, settings: Settings, reader: Reader, since: float | None, now: float) -> None:
     has_a_destination = settings.has_a_destination
     if has_a_destination and not event.session_id:
         raise Problem("The hook was given no event with a session_id. It is for Claude Code to run.")

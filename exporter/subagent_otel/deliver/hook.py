@@ -19,7 +19,7 @@ _LAST_LINE_WAIT = 3.0  # In a terminal, Stop fires before the reply is written.
 _REST_WAIT = 150.0
 
 
-class HookEvent(NamedTuple):
+class SessionEvent(NamedTuple):
     """Its fields are named as Claude Code names them."""
 
     hook_event_name: str = ""
@@ -34,7 +34,7 @@ class HookEvent(NamedTuple):
 
 
 class HookInputs:
-    def __init__(self, reader: Reader, event: HookEvent, database: Database) -> None:
+    def __init__(self, reader: Reader, event: SessionEvent, database: Database) -> None:
         self.prompt_began = time.time()  # When the prompt that the event is about began.
         self.since = 0.0  # What ended before this is owed to no destination.
         self._reader = reader
