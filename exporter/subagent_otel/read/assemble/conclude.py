@@ -89,7 +89,7 @@ def _explain_kills(linked: Linked, runs: Mapping[RunDraft, Conclusion]) -> dict[
     for prompt, tree in linked.links.trees.items():
         output = linked.output_of(prompt)
         process = kills.ProcessEnd(output.main_ending if output else None, prompt in over_budget)
-        if prompt in runs and runs[prompt].ending is UNFINISHED and process.spent_its_budget:
+        if prompt in runs and runs[prompt].ending == UNFINISHED and process.spent_its_budget:
             explained[prompt] = runs[prompt]._replace(ending=OVER_BUDGET)
         for run in tree:
             if runs[run].ending.outcome is Outcome.KILLED:
@@ -102,7 +102,7 @@ def _explain_kills(linked: Linked, runs: Mapping[RunDraft, Conclusion]) -> dict[
 
 def _busy(linked: Linked, runs: Mapping[RunDraft, Conclusion]) -> set[str]:
     trees = linked.links.trees
-    return {prompt.session for prompt in trees if any(runs[run].ending is RUNNING for run in trees[prompt])}
+    return {prompt.session for prompt in trees if any(runs[run].ending == RUNNING for run in trees[prompt])}
 
 
 def _conclude_mains(linked: Linked, denials: Denials, ended: set[str]) -> dict[RunDraft, Conclusion]:

@@ -23,7 +23,7 @@ class Counted(Frozen):
 
 
 def _is_the_same(seen: Ending, counted: Ending) -> bool:
-    if seen is NO_REPORT or seen is DEFERRED:  # These are counted as completed.
+    if seen in (NO_REPORT, DEFERRED):  # These are counted as completed.
         return False
     return seen.outcome is counted.outcome and counted.cause in (seen.cause, "unknown")
 
@@ -99,7 +99,7 @@ class _Matching:
 
     def pair_up_waiting(self) -> None:
         """Before 2.1.358, an agent that waits for its own job is said to have completed, but is not counted so."""
-        runs = [run for run, conclusion in self._runs.items() if conclusion.ending is COMPLETED and _may_wait(run)]
+        runs = [run for run, conclusion in self._runs.items() if conclusion.ending == COMPLETED and _may_wait(run)]
         if len(runs) == self.losses[UNFINISHED]:  # Otherwise which of them it was is not known.
             self.losses[UNFINISHED] = 0
             self.corrections |= {run: self._runs[run]._replace(ending=WAITING) for run in runs}

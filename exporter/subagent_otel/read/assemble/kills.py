@@ -27,7 +27,7 @@ def with_what_it_was_part_of(run: RunDraft, own: Conclusion, parent: Conclusion 
     if parent is None or not parent.ending.is_one_of(STOPPED_BY_PARENT, STOPPED_BY_USER) or run.info.background:
         return own
     has_no_end = run.info.kind is Kind.WORKFLOW_AGENT and own.ending in (UNFINISHED, RUNNING)
-    was_killed_with_it = own.ending is KILLED and own.end >= parent.end - SLACK
+    was_killed_with_it = own.ending == KILLED and own.end >= parent.end - SLACK
     if has_no_end or was_killed_with_it:
         return own._replace(ending=parent.ending, confirmed=parent.confirmed)
     return own
@@ -43,15 +43,15 @@ class ProcessEnd(Frozen):
 def with_its_detail(run: RunDraft, ending: Ending, process: ProcessEnd, was_told: bool) -> Ending:
     """Only a kill at the budget or after an interrupt sets `stopped_by_user` and tells the parent nothing."""
     info, main = run.info, process.main_ending
-    if ending is KILLED and process.spent_its_budget and info.stopped_by_user and not was_told:
+    if ending == KILLED and process.spent_its_budget and info.stopped_by_user and not was_told:
         return OVER_BUDGET
-    if ending is KILLED and main is OVER_BUDGET and info.stopped_by_user:  # Older versions have no counters.
+    if ending == KILLED and main == OVER_BUDGET and info.stopped_by_user:  # Older versions have no counters.
         return OVER_BUDGET
     if not ending.is_one_of(_BY_THE_SYSTEM) or main is None:
         return ending
-    if main is OVER_BUDGET or (process.spent_its_budget and info.stopped_by_user):
+    if main == OVER_BUDGET or (process.spent_its_budget and info.stopped_by_user):
         return OVER_BUDGET
-    if main is KILLED:
+    if main == KILLED:
         return ending._replace(detail="interrupt")
     if main.outcome is Outcome.COMPLETED and info.has_meta and not info.stopped_by_user:
         return ending._replace(detail="wait_ceiling")
@@ -60,7 +60,7 @@ def with_its_detail(run: RunDraft, ending: Ending, process: ProcessEnd, was_told
 
 def with_budget_detail(counted: Ending, main: Ending) -> Ending:
     """For a loss of which only a counter tells."""
-    if counted.is_one_of(_BY_THE_SYSTEM) and main is OVER_BUDGET:
+    if counted.is_one_of(_BY_THE_SYSTEM) and main == OVER_BUDGET:
         return OVER_BUDGET
     return counted
 

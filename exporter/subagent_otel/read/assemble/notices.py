@@ -25,7 +25,7 @@ class Notices:
         if run.was_sent_back:  # What its parent was told is about the run after it.
             return [Notice(run.agent, run.end, NO_REPORT)]
         notices = [*run.notices, *self._under_name(run.agent, run), *self._as_a_teammate(run)]
-        if own is COMPLETED and run.previous and run.has_transcript:
+        if own == COMPLETED and run.previous and run.has_transcript:
             # That was its run before, told late.
             notices = [notice for notice in notices if notice.ending.cause != "api_error"]
         notices += _from_its_calls_result(run, own)
@@ -41,10 +41,10 @@ class Notices:
         last_active = run.end
         if not run.has_transcript and not run.replies:
             last_active = max([run.end, *(notice.time for notice in notices)])
-        notices = [notice for notice in notices if notice.ending is not WAITING or last_active <= notice.time]
+        notices = [notice for notice in notices if notice.ending != WAITING or last_active <= notice.time]
         if self._runs_of_its_agent(run)[-1] is run:
             return notices
-        return [_as_completed(notice) if notice.ending is WAITING else notice for notice in notices]
+        return [_as_completed(notice) if notice.ending == WAITING else notice for notice in notices]
 
     def _runs_of_its_agent(self, run: RunDraft) -> Sequence[RunDraft]:
         return self._links.runs_by_agent.get(run.agent, [run])
@@ -87,7 +87,7 @@ def _from_its_calls_result(run: RunDraft, own: Ending | None) -> list[Notice]:
         return []
     ending = result.ending
     # Old versions hand an API error back as a report with no tokens. Some gateways report no tokens at all.
-    if result.may_be_an_api_error and (own is COMPLETED or _has_replies_with_no_tokens(run, run.parent)):
+    if result.may_be_an_api_error and (own == COMPLETED or _has_replies_with_no_tokens(run, run.parent)):
         ending = COMPLETED
     time = run.parent.results[use.id].time
     return [Notice(run.agent, time, ending, result.tool_calls, result.tokens, result.has_report)]
@@ -100,11 +100,11 @@ def _has_replies_with_no_tokens(run: RunDraft, parent: RunDraft) -> bool:
 
 def _went_on_after(run: RunDraft, notice: Notice) -> bool:
     """An agent that waits for background work of its own reports, and then goes on."""
-    return notice.ending is COMPLETED and 0 < notice.time < run.end - SLACK
+    return notice.ending == COMPLETED and 0 < notice.time < run.end - SLACK
 
 
 def _may_have_been_stopped(own: Ending | None, notices: Sequence[Notice]) -> bool:
     """A TaskStop call that came too late to stop it says nothing."""
     if own:
-        return own is KILLED
+        return own == KILLED
     return all(notice.ending.outcome is Outcome.KILLED for notice in notices)

@@ -52,7 +52,7 @@ def conclude_main(prompt: RunDraft, denials: Denials, told: Ending | None, is_la
 
 def _main_ending(prompt: RunDraft, told: Ending | None, is_last: bool, ended: bool) -> Ending:
     own = prompt.own_ending
-    if told and (ended or told is not UNFINISHED):
+    if told and (ended or told != UNFINISHED):
         return _with_more_from(own, told)
     if prompt.has_a_deferred_call:
         return COMPLETED  # That hands the call to whoever started claude, who is meant to resume the session.
@@ -81,14 +81,14 @@ def conclude_subagent(run: RunDraft, all_notices: Notices, denials: Denials, end
         own = COMPLETED
         notices = [notice for notice in notices if notice.ending.outcome is not Outcome.KILLED]
     ending = _first_that_holds(run, own, _by_outcome(notices), ended)
-    if ending is KILLED and _stalled_in_the_foreground(run):
+    if ending == KILLED and _stalled_in_the_foreground(run):
         ending = STALLED
     tool_calls = _tool_calls(run, notices)
     denied = denials.of(run)
-    ends_early = ending is COMPLETED and own is None and _transcript_ends_early(run, notices)
+    ends_early = ending == COMPLETED and own is None and _transcript_ends_early(run, notices)
     if ends_early and run.handed_back and run.handed_back.has_report is False:
         ending = NO_REPORT  # In some versions an empty reply leaves no line.
-    elif ending is COMPLETED and not ends_early:
+    elif ending == COMPLETED and not ends_early:
         ending = denials.stop_by_the_guard(run) or what_it_came_to(run, own, notices, denied, tool_calls)
     if not ended and may_yet_change(run, ending, notices):
         ending = RUNNING
@@ -131,7 +131,7 @@ def _by_outcome(notices: Sequence[Notice]) -> dict[Outcome, Ending]:
 
 def _first_that_holds(run: RunDraft, own: Ending | None, told: Mapping[Outcome, Ending], ended: bool) -> Ending:
     """The signs, from the surest down. `own` is from its own lines, and `told` is what its parent was told."""
-    if run.info.kind is Kind.WORKFLOW_AGENT and own is COMPLETED and told.get(Outcome.FAILED) == FAILED:
+    if run.info.kind is Kind.WORKFLOW_AGENT and own == COMPLETED and told.get(Outcome.FAILED) == FAILED:
         return NO_REPORT  # It answered in prose, where its workflow asked for structured output.
     if loss := _death_or_kill(own, told):
         return loss
@@ -141,7 +141,7 @@ def _first_that_holds(run: RunDraft, own: Ending | None, told: Mapping[Outcome, 
         return own
     if run.has_a_deferred_call:
         return DEFERRED
-    if told.get(Outcome.UNFINISHED) is WAITING:
+    if told.get(Outcome.UNFINISHED) == WAITING:
         return WAITING
     if ending := told.get(Outcome.CUT_OFF) or told.get(Outcome.COMPLETED) or told.get(Outcome.UNFINISHED):
         return ending
@@ -174,7 +174,7 @@ def _after_an_error_result(run: RunDraft, refusal: Ending) -> Ending:
     result = run.parent and run.started_by and run.parent.results.get(run.started_by.id)
     if result and result.failure is Failure.REJECTED:
         return STOPPED_BY_USER
-    if refusal.cause == "denied" or run.own_ending is KILLED:
+    if refusal.cause == "denied" or run.own_ending == KILLED:
         return KILLED
     return FAILED._replace(text=refusal.text)
 
@@ -214,7 +214,7 @@ def _end(run: RunDraft, own: Ending | None, notices: Sequence[Notice]) -> float:
     if own and run.has_transcript:
         return run.end
     # That it was left unfinished is told only when the session is resumed.
-    return max([run.end, *(notice.time for notice in notices if notice.ending is not UNFINISHED)])
+    return max([run.end, *(notice.time for notice in notices if notice.ending != UNFINISHED)])
 
 
 def _both_have_spoken(run: RunDraft, own: Ending | None, notices: Sequence[Notice]) -> bool:

@@ -13,7 +13,7 @@ _DETAILS = ("output_limit", "context_overflow")
 
 
 def may_yet_change(run: RunDraft, ending: Ending, notices: Sequence[Notice]) -> bool:
-    if ending is WAITING:
+    if ending == WAITING:
         return True
     if ending.cause == "invalid_input" and run.parent and run.started_by:
         return _may_yet_correct(run.parent, run.started_by)

@@ -93,7 +93,7 @@ class RunDraft:
 
     def _add_stop(self, stop: Stop) -> None:
         self.last = stop
-        if stop.ending is DEFERRED:
+        if stop.ending == DEFERRED:
             self.deferred.add(stop.use_id)
 
     def _add_message(self, message: UserMessage) -> None:

@@ -56,4 +56,4 @@ def _has_completed(run: RunDraft, facts: Facts) -> bool:
     endings = [notice.ending for notice in facts.notices.get(run.agent, ())]
     if run.own_ending:
         endings.append(run.own_ending)
-    return bool(endings) and all(ending is COMPLETED for ending in endings)
+    return bool(endings) and all(ending == COMPLETED for ending in endings)

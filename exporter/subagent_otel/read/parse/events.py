@@ -22,7 +22,7 @@ class Ending(Frozen):
         return any(self.outcome is other.outcome and self.cause == other.cause for other in others)
 
 
-# `ending is KILLED` holds only while nothing more is known of it. `is_one_of` ignores the detail and the text.
+# `ending == KILLED` holds only while nothing more is known of it. `is_one_of` ignores the detail and the text.
 COMPLETED = Ending(Outcome.COMPLETED)
 RUNNING = Ending(Outcome.RUNNING)
 OUT_OF_TURNS = Ending(Outcome.CUT_OFF, "max_turns")

@@ -46,7 +46,7 @@ def read_notification(text: str, time: float) -> list[Notice]:
 
 def _ending(status: str, summary: str) -> Ending | None:
     ending = cli_text.task_ending(status, summary)
-    if ending is COMPLETED:
+    if ending == COMPLETED:
         if re.search(r"-turn limit \(partial result[^()\"]*\)$", summary):
             return OUT_OF_TURNS
         if summary.endswith("is waiting on its own background work"):

@@ -106,7 +106,7 @@ class Tasks:
         task = notice.task
         self._owned.get(self._owners.get(task, ""), set()).discard(task)
         in_background = task in self._log.agents and self._log.agents[task].background
-        if notice.ending is COMPLETED and in_background and self._owned.get(task):
+        if notice.ending == COMPLETED and in_background and self._owned.get(task):
             notice = notice._replace(ending=WAITING)
             self._waiting.setdefault(task, []).append(notice)
         self._log.add_notice(notice)
