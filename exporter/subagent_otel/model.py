@@ -32,7 +32,7 @@ class Mode(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Call(Frozen):
+class Call(Frozen, gc=False):
     """One request to a model."""
 
     id: str
@@ -64,7 +64,7 @@ def spend_of(calls: Sequence[Call], complete: bool = True) -> Spend:
     )
 
 
-class ToolCall(Frozen):
+class ToolCall(Frozen, gc=False):
     id: str
     name: str
     start: float

@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 
+from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from subagent_otel.frozen import Frozen
@@ -88,31 +89,25 @@ class ToolUse(Frozen):
     text: str = ""
 
 
-class AssistantMessage:
+class AssistantMessage(Struct, eq=False, gc=False):
     """One API call, gathered from its lines."""
 
-    __slots__ = (
-        "advice", "end", "fast", "has_text", "id", "line", "model", "request", "response_model", "session",
-        "stop_reason", "text", "time", "us_only", "usage", "uses",
-    )  # fmt: skip
-
-    def __init__(self, id: str, session: str, time: float, model: str, response_model: str) -> None:
-        self.id = id
-        self.session = session
-        self.time = time
-        self.end = time
-        self.model = model
-        self.response_model = response_model
-        self.request = ""  # The id of the request that it answers.
-        self.line = ""  # The id of its first line.
-        self.usage = Usage()
-        self.fast = False
-        self.us_only = False
-        self.stop_reason = ""  # Without one, the output count may be a placeholder.
-        self.has_text = False
-        self.text = ""
-        self.uses: dict[str, ToolUse] = {}
-        self.advice: tuple[tuple[str, Usage], ...] = ()  # Each advisor's model, and what it used.
+    id: str
+    session: str
+    time: float
+    end: float
+    model: str
+    response_model: str
+    request: str = ""  # The id of the request that it answers.
+    line: str = ""  # The id of its first line.
+    usage: Usage = Usage()
+    fast: bool = False
+    us_only: bool = False
+    stop_reason: str = ""  # Without one, the output count may be a placeholder.
+    has_text: bool = False
+    text: str = ""
+    uses: dict[str, ToolUse] = field(default_factory=dict)
+    advice: tuple[tuple[str, Usage], ...] = ()  # Each advisor's model, and what it used.
 
     def is_another_than(self, request: str, input_tokens: int) -> bool:
         """Whether a line with its message id, and with this request id and size, belongs to another reply."""

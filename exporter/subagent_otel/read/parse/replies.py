@@ -54,9 +54,16 @@ class Replies:
             if row.is_api_error_message or whole.get("error") or whole.get("is_api_error_message"):
                 events.append(Stop(label(id), time, api_errors.death_on_line(whole)))
             return None
-        reply = AssistantMessage(label(id), self._log.session, time, label(row.requested_model) or model, model)
-        reply.request = request
-        reply.line = label(row.uuid)
+        reply = AssistantMessage(
+            id=label(id),
+            session=self._log.session,
+            time=time,
+            end=time,
+            model=label(row.requested_model) or model,
+            response_model=model,
+            request=request,
+            line=label(row.uuid),
+        )
         self.all.append(reply)
         events.append(reply)
         return reply

@@ -41,8 +41,9 @@ class SideCallRecord(Transcript):
     def _add_call(self, row: Json, attachment: Json, request: _SideRequest) -> None:
         came = attachment["came"]
         id = label(came.get("requestId") or row["uuid"])
+        time = fields.when(row.get("timestamp"))
         message = AssistantMessage(
-            id, self.log.session, fields.when(row.get("timestamp")), request.model, request.model
+            id=id, session=self.log.session, time=time, end=time, model=request.model, response_model=request.model
         )
         message.stop_reason = label(came.get("stop_reason"))
         set_usage(message, came["usage"])
