@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 RECORDINGS = ROOT / "tests/recordings"
 BIN = Path(sys.executable).parent
+A_THREAD = "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"
 
 forker = None  # conftest.py sets it for each test whose commands need not start from nothing.
 

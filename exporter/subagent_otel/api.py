@@ -37,13 +37,14 @@ def load(
     Raises `Problem` if an input cannot be used.
     """
     names = [os.fspath(each) for each in inputs]
-    settings = resolve({"prices": os.fspath(prices) if prices else None}, os.environ, FOR_READING)
+    settings = resolve({"prices": os.fspath(prices) if prices else None}, os.environ, [*FOR_READING, "workers"])
     reader = Reader(
         Liveness(settings.settle, assume_ended=True),
         Prices(settings.prices or None),
         projects=os.fspath(projects) if projects else None,
         keep=Keep.for_content(content),
         history_file=settings.history_to_read,
+        workers=settings.workers,
     )
     found = reader.find(names)
     invocations, problems = reader.load(found.sources)
@@ -74,16 +75,16 @@ def export(
     parent = parent_of(traceparent or "")
     observed = [each.as_observed or each for each in invocations]
     if out:
-        work = partial(_write, observed, os.fspath(out), trace_options(settings, os.environ, parent))
+        work = partial(_write, observed, os.fspath(out), trace_options(settings, os.environ, parent), settings.workers)
     elif settings.has_a_destination:
         destinations = configured(settings, os.environ, parent=parent)
         if again:
             for destination in destinations:
                 destination.send_again()
-        work = partial(_send, observed, destinations)
+        work = partial(_send, observed, destinations, settings.workers)
     else:
         raise Problem("No endpoint is set, so nothing was exported. Set OTEL_EXPORTER_OTLP_ENDPOINT.")
-    report = _within(deadline, work)
+    report = work() if deadline is None else _within(deadline, work)
     if report.failures:
         raise Problem(" ".join(map(str, report.failures)))
     warnings = [*report.notes.lines(), *report.warnings]
@@ -95,21 +96,21 @@ def export(
     return Exported([sent.about.trace for sent in report.traces.listed] if report.traces else [], warnings)
 
 
-def _send(invocations: Sequence[Invocation], destinations: "Sequence[Destination]") -> "DeliveryReport":
+def _send(invocations: Sequence[Invocation], destinations: "Sequence[Destination]", workers: int) -> "DeliveryReport":
     from subagent_otel.deliver.inputs import InMemory
     from subagent_otel.deliver.service import deliver
 
-    return deliver(InMemory(invocations), destinations, listed=None)
+    return deliver(InMemory(invocations), destinations, workers=workers, listed=None)
 
 
-def _write(invocations: Sequence[Invocation], path: str, options: "TraceOptions") -> "DeliveryReport":
+def _write(invocations: Sequence[Invocation], path: str, options: "TraceOptions", workers: int) -> "DeliveryReport":
     from subagent_otel.deliver.destinations.file import TraceFile
 
     with replacing(path, {file for each in invocations for file in each.files}) as file:
-        return _send(invocations, [TraceFile(file, options)])
+        return _send(invocations, [TraceFile(file, options)], workers)
 
 
-def _within(deadline: float | None, work: "Callable[[], DeliveryReport]") -> "DeliveryReport":
+def _within(deadline: float, work: "Callable[[], DeliveryReport]") -> "DeliveryReport":
     """A thread of its own, which is left behind if it is late."""
     ends: list[DeliveryReport | Exception] = []
 

@@ -1,6 +1,5 @@
 """What both commands do at their outermost edge: say things safely, and exit with the right code."""
 
-import gc
 import io
 import os
 import sys
@@ -10,6 +9,7 @@ import click
 
 from subagent_otel.errors import Problem
 from subagent_otel.text import harmless
+from subagent_otel.workers import collect_garbage_seldom
 
 UNUSABLE = 2  # Bad usage, bad input or a crash. Never 0 or 1, which are verdicts.
 _SET_BY_CI = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION", "CODEBUILD_BUILD_ID")
@@ -39,9 +39,7 @@ def apology(who: str, error: Exception) -> str:
 
 def run(command: click.Command, name: str) -> NoReturn:
     """A command returns its exit code. Left to itself, click would exit 1 on a crash and on Ctrl-C."""
-    # Reading makes millions of objects, and few cycles.
-    gc.set_threshold(200_000, 20, 20)
-    gc.enable()
+    collect_garbage_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -158,6 +158,7 @@ def command(
         projects=projects,
         keep=_keep(policy, publisher),
         history_file=settings.history_to_read,
+        workers=0,
     )
     for file in report_flags.files:
         protect([*paths, *policy_files, reader.prices.path, config_file()], file)

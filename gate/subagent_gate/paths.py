@@ -7,8 +7,8 @@ from subagent_gate.policy import Policy
 from subagent_gate.report import MAX_ROWS, Judgement, Report
 from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
-from subagent_otel.parallel import Workers, chunks_of, weight_of
 from subagent_otel.read.reader import Found, Reader, Source, nothing_found
+from subagent_otel.workers import Workers, chunks_of, processes_for
 
 _Together = list[Source]  # Sources that have a session in common.
 
@@ -56,8 +56,9 @@ def judge_paths(found: Found, reader: Reader, policy: Policy, wanted: Wanted) ->
     problems = [str(problem) for problem in found.problems]
     answered: set[str] = set()
     room = MAX_ROWS
-    chunks = chunks_of(_together(found.sources), lambda sources: sum(map(weight_of, sources)))
-    with Workers(_Judge(reader, policy, wanted).judge, len(chunks)) as workers:
+    chunks = chunks_of(_together(found.sources), _weight)
+    processes = processes_for([sum(map(_weight, chunk)) for chunk in chunks], workers=0)
+    with Workers(_Judge(reader, policy, wanted).judge, processes) as workers:
         for judged in workers.map(chunks):
             invocations += judged.invocations
             problems += judged.problems
@@ -71,6 +72,10 @@ def judge_paths(found: Found, reader: Reader, policy: Policy, wanted: Wanted) ->
         if not sessions & answered:
             problems.append(str(nothing_found([path])))
     return Report(policy.name, tuple(inputs), tuple(dict.fromkeys(problems))), invocations
+
+
+def _weight(sources: _Together) -> int:
+    return sum(source.weight for source in sources)
 
 
 def _together(sources: Iterable[Source]) -> list[_Together]:

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, export, otel, output, recording, subagents
+from tests.support import A_THREAD, ROOT, export, otel, output, recording, subagents
 from tests.synthetic import Session, plain
 
 PARENT = f"00-{'ab' * 16}-{'cd' * 8}-01"
@@ -135,10 +135,11 @@ def test_the_repository_comes_from_the_remote_without_its_credentials(tmp_path, 
     assert "SECRET" not in json.dumps(spans)
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_the_bytes_are_the_same_for_any_number_of_workers(tmp_path, method):
+# A process that has another thread cannot fork, and spawns its workers.
+@pytest.mark.parametrize("first", ["pass", A_THREAD], ids=["fork", "spawn"])
+def test_the_bytes_are_the_same_for_any_number_of_workers(tmp_path, first):
     sessions = [plain(tmp_path / "projects", seed) for seed in range(600)]
-    program = f"import multiprocessing as m; m.set_start_method({method!r}); from subagent_otel.cli import main; main()"
+    program = f"{first}; from subagent_otel.cli import main; main()"
     command = [
         sys.executable,
         "-c",

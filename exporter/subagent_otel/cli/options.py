@@ -90,4 +90,5 @@ def reader_that_keeps(keep: "Keep", chosen: Settings, prices: Prices | None = No
         projects=chosen.projects or None,
         keep=keep,
         history_file=chosen.history_to_read,
+        workers=chosen.workers,
     )

@@ -8,8 +8,7 @@ from typing import Any, Protocol
 from subagent_otel.deliver.alerts import GRACE, has_vanished
 from subagent_otel.errors import Problem
 from subagent_otel.frozen import Frozen
-from subagent_otel.model import Invocation
-from subagent_otel.parallel import weight_of
+from subagent_otel.model import Invocation, Prompt
 from subagent_otel.read.reader import File, Found, IsUnchanged, ParseCache, Reader, Source
 from subagent_otel.store.ledger import Stamp, digest
 
@@ -70,10 +69,10 @@ def stamp_of(name: str, files: Iterable[File]) -> Stamp:
 def input_of(source: Source, since: float | None = None) -> Input:
     if source.output:
         name = f"{source.output.name} {source.output.id}"
-        return Input(source, name, source.sessions, source.modified, weight_of(source), since=since)
+        return Input(source, name, source.sessions, source.modified, source.weight, since=since)
     name = " ".join([source.name, *source.sessions])
     stamp = stamp_of(name, source.files)
-    return Input(source, name, source.sessions, source.modified, weight_of(source), stamp, since)
+    return Input(source, name, source.sessions, source.modified, source.weight, stamp, since)
 
 
 def load_source(reader: Reader, source: Source, cache: ParseCache | None = None) -> Contents:
@@ -140,6 +139,10 @@ def _about_to_be_sure(contents: Contents) -> float:
     return max((moment for moment in moments if moment > contents.seen_at), default=0.0)
 
 
+def weight_in_memory(prompts: Iterable[Prompt]) -> int:
+    return _BYTES_A_CALL * sum(len(run.calls) for prompt in prompts for run in prompt.runs)
+
+
 class InMemory:
     """Invocations from anywhere. Nothing here needs Claude Code's files."""
 
@@ -153,8 +156,7 @@ class InMemory:
 
     def _input(self, number: int, invocation: Invocation) -> Input:
         modified = max((trace.end for trace in invocation.traces), default=0.0)
-        calls = sum(len(run.calls) for prompt in invocation.prompts for run in prompt.runs)
-        return Input(number, str(number), (invocation.session,), modified, calls * _BYTES_A_CALL)
+        return Input(number, str(number), (invocation.session,), modified, weight_in_memory(invocation.prompts))
 
     def load(self, source: int) -> Contents:
         return Contents([self._invocations[source]], [], time.time())

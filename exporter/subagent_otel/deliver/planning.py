@@ -1,17 +1,19 @@
 """Reading inputs, and working out what each destination is owed from them. This is what runs in the workers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from subagent_otel.deliver.accounting.account import Account, Times
 from subagent_otel.deliver.accounting.books import Books
 from subagent_otel.deliver.alerts import is_in_doubt
 from subagent_otel.deliver.destinations.base import Destination, Parcel
-from subagent_otel.deliver.inputs import Contents, Input
+from subagent_otel.deliver.inputs import Contents, Input, weight_in_memory
 from subagent_otel.errors import Problem
 from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
 from subagent_otel.notes import Notes
+from subagent_otel.workers import shared_out
 
 
 class Task(Frozen):
@@ -52,13 +54,14 @@ def since_for(destination: Destination, input: Input) -> float:
 class Planner(Frozen):
     load: Callable[[Any], Contents]
     destinations: Sequence[Destination]
+    workers: int = 1
 
     def plan(self, task: Task) -> Planned:
         loaded = {input.name: (input, self.load(input.source)) for input in task.inputs}
         plans = {}
         for destination in self.destinations:
             if names := task.wanted.get(destination.kind):
-                plans[destination.kind] = _plans(destination, [loaded[name] for name in names])
+                plans[destination.kind] = _plans(destination, [loaded[name] for name in names], self.workers)
         return Planned([self._reading(input, contents) for input, contents in loaded.values()], plans)
 
     def _reading(self, input: Input, contents: Contents) -> Reading:
@@ -80,27 +83,29 @@ def _losses_in_doubt(invocation: Invocation, now: float, since: float) -> int:
     return sum(not run.deliberate and is_in_doubt(run, invocation, now) for run in losses)
 
 
-def _plans(destination: Destination, loaded: Sequence[tuple[Input, Contents]]) -> list[Plan]:
+def _plans(destination: Destination, loaded: Sequence[tuple[Input, Contents]], workers: int) -> list[Plan]:
     books = Books(
         destination.ledger, [each for _, contents in loaded for each in contents.invocations], destination.round
     )
     plans = []
     for input, contents in loaded:
         since = since_for(destination, input)
-        parcels = [
-            parcel
-            for invocation in contents.invocations
-            for account in books.accounts(invocation, Times(contents.seen_at, contents.modified, since))
-            for parcel in _owed(destination, account)
-        ]
+        times = Times(contents.seen_at, contents.modified, since)
+        accounts = [account for invocation in contents.invocations for account in books.accounts(invocation, times)]
+        owed = shared_out(partial(_owed, destination), accounts, _weight, workers)
+        parcels = [parcel for some in owed for parcel in some]
         plans.append(Plan(parcels, _final_since(contents, since)))
     return plans
 
 
-def _owed(destination: Destination, account: Account) -> Iterable[Parcel]:
+def _weight(account: Account) -> int:
+    return weight_in_memory(standing.owner for standing in account.prompts)
+
+
+def _owed(destination: Destination, account: Account) -> list[Parcel]:
     names = {standing.entry.subject.prompt: standing.names for standing in account.prompts if standing.names}
     if not names:
-        return destination.owed(account)
+        return list(destination.owed(account))
     return [parcel._replace(names=names.get(parcel.subject.prompt, ())) for parcel in destination.owed(account)]
 
 

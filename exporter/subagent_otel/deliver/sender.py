@@ -15,8 +15,8 @@ from subagent_otel.deliver.planning import Plan, Planner, Task
 from subagent_otel.deliver.replies import OnlyTraces, Undelivered
 from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.frozen import Frozen
-from subagent_otel.parallel import chunks_of
 from subagent_otel.store.database import Locked
+from subagent_otel.workers import chunks_of
 
 _BACKLOG = 16  # Chunks that are planned and not yet sent.
 _PATIENCE = 1.0  # How long the others wait for a sender with a full backlog, before they leave it to read for itself.

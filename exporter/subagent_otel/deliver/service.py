@@ -1,7 +1,7 @@
 """The one way to deliver. `export`, `watch`, the hook, the Python API and the gate all call `deliver`."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 
 from subagent_otel.deliver.accounting.account import DAY
@@ -10,8 +10,8 @@ from subagent_otel.deliver.inputs import Input, Inputs
 from subagent_otel.deliver.planning import Planned, Planner, Task
 from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.sender import Chunk, Sender
-from subagent_otel.parallel import Workers, chunks_of
 from subagent_otel.store.database import Locked
+from subagent_otel.workers import Workers, can_fork, chunks_of, is_mostly_one, processes_for
 
 Progress = Callable[[float], None]  # It is given the share of the whole that has been read.
 
@@ -35,17 +35,20 @@ def deliver(
     try:
         sharing = [sender for sender in senders if sender.can_share()]
         chunks = _look_together(inputs, sharing)
-        if not all(input.stamp for chunk in chunks for input in chunk):
-            workers = 1  # Only transcripts can be read in another process.
-        if workers != 1 and not any(destination.keeps_order for destination in destinations):
+        weights = [sum(input.weight for input in chunk) for chunk in chunks]
+        processes = _unless_unsafe(processes_for(weights, workers), chunks)
+        if processes and not any(destination.keeps_order for destination in destinations):
             chunks.sort(key=_urgency)
-        if len(chunks) > 1:  # Once, and not in each worker.
+        if processes or is_mostly_one(weights):  # Once, and not in each worker.
             for module in [module for sender in sharing for module in sender.destination.modules_to_plan]:
                 import_module(module)
-        with Workers(Planner(inputs.load, destinations).plan, len(chunks), workers) as pool:
+        with Workers(Planner(inputs.load, destinations, workers).plan, processes) as pool:
+            planned: Iterable[Planned] = pool.map(_tasks(chunks, sharing))
+            if is_mostly_one(weights):
+                planned = list(planned)  # Its parts can be shared out only while there are no threads.
             for sender in senders:
                 sender.start()
-            _read_together(pool, chunks, sharing, report, progress)
+            _hand_out(planned, chunks, sharing, report, progress)
     except Locked as failure:
         for receipt in report.receipts.values():
             receipt.failures.append(failure)
@@ -69,6 +72,13 @@ def _look_together(inputs: Inputs, senders: Sequence[Sender]) -> list[list[Input
     return chunks_of(due, lambda input: input.weight)
 
 
+def _unless_unsafe(processes: int, chunks: Sequence[Sequence[Input]]) -> int:
+    """Only a fork can share what is in memory. It also runs no script again, as one with no main guard needs."""
+    if processes and (all(input.stamp for chunk in chunks for input in chunk) or can_fork()):
+        return processes
+    return 0
+
+
 def _urgency(chunk: Sequence[Input]) -> tuple[bool, int]:
     """The largest go first, so that no worker is left alone with one at the end."""
     return all(map(_is_old, chunk)), -sum(input.weight for input in chunk)
@@ -78,15 +88,14 @@ def _is_old(input: Input) -> bool:
     return input.modified < time.time() - DAY
 
 
-def _read_together(
-    pool: Workers[Task, Planned],
+def _hand_out(
+    results: Iterable[Planned],
     chunks: Sequence[Sequence[Input]],
     senders: Sequence[Sender],
     report: DeliveryReport,
     progress: Progress | None,
 ) -> None:
-    results = zip(chunks, pool.map(_tasks(chunks, senders)), strict=True)
-    for number, (chunk, planned) in enumerate(results, 1):
+    for number, (chunk, planned) in enumerate(zip(chunks, results, strict=True), 1):
         report.add_readings(planned.readings)
         for sender in senders:
             due = [input for input in chunk if input.name in sender.due.inputs]

@@ -23,7 +23,9 @@ from subagent_otel.read.discover.saved_output import read_saved
 from subagent_otel.read.discover.source import Found, Source
 from subagent_otel.read.discover.stored import sizes_of
 from subagent_otel.read.parse.keep import Keep
+from subagent_otel.read.parse.log import Log
 from subagent_otel.read.parse.output import Output
+from subagent_otel.workers import shared_out
 
 __all__ = [
     "Changes",
@@ -61,8 +63,10 @@ class Reader:
         projects: str | None = None,
         keep: Keep = Keep.LABELS,
         history_file: str = "",
+        workers: int = 1,
     ) -> None:
-        """With a `history_file`, a session id is also looked for there."""
+        """With a `history_file`, a session id is also looked for there. `workers` share what is large to load."""
+        self._workers = workers
         self._history_file = history_file
         self._history_rests_until = 0.0
         self.liveness = liveness
@@ -148,23 +152,28 @@ class Reader:
 
     def load(self, sources: Iterable[Source], cache: ParseCache | None = None) -> Loaded:
         """An invocation for each output, and for each other session that has anything in it."""
-        loaded = Loaded([], [])
         sources = list(sources)
         _note_increases([source.output for source in sources if source.output])
-        for source in sources:
-            try:
-                invocations = self._load(source, cache or ParseCache())
-            except Problem as problem:
-                invocations = []
-                loaded.problems.append(problem)
-            except MemoryError:
-                invocations = []
-                loaded.problems.append(_out_of_memory(source))
-            if source.records or source.recorded_elsewhere:
-                recorded = self._recorded(source.records, source.piped_record, loaded.problems)
-                invocations = beside_records(invocations, recorded, self._recorded(source.recorded_elsewhere, b"", []))
-            loaded.invocations.extend(invocations)
-        return loaded
+        workers = 1 if cache else self._workers
+        parts = shared_out(lambda source: self._loaded(source, cache), sources, lambda source: source.weight, workers)
+        return Loaded(
+            invocations=[invocation for part in parts for invocation in part.invocations],
+            problems=[problem for part in parts for problem in part.problems],
+        )
+
+    def _loaded(self, source: Source, cache: ParseCache | None) -> Loaded:
+        invocations = []
+        problems = []
+        try:
+            invocations = self._load(source, cache)
+        except Problem as problem:
+            problems.append(problem)
+        except MemoryError:
+            problems.append(_out_of_memory(source))
+        if source.records or source.recorded_elsewhere:
+            recorded = self._recorded(source.records, source.piped_record, problems)
+            invocations = beside_records(invocations, recorded, self._recorded(source.recorded_elsewhere, b"", []))
+        return Loaded(invocations, problems)
 
     def _recorded(self, files: Iterable[File], piped: bytes, problems: list[Problem]) -> list[Invocation]:
         invocations = []
@@ -208,7 +217,7 @@ class Reader:
             return []
         return invocations if all(each.ended for each in invocations) else []
 
-    def _load(self, source: Source, cache: ParseCache) -> list[Invocation]:
+    def _load(self, source: Source, cache: ParseCache | None) -> list[Invocation]:
         if source.in_history:
             return [self._stored(source)]
         if source.records:
@@ -217,6 +226,7 @@ class Reader:
                 return []
         if not source.outputs:
             return self._fuller_in_history(source) or self._assemble(source, cache)
+        cache = cache or ParseCache()  # Each output is put with the same transcripts.
         sessions = source._replace(files=source.transcripts)
         invocations = []
         outputs = [output for file in source.outputs for output in read_saved(file, self._keep)]
@@ -227,15 +237,23 @@ class Reader:
             invocations += self._assemble(sessions, cache)
         return [each._replace(was_in_a_folder=True) for each in once_each(invocations)]
 
-    def _assemble(self, source: Source, cache: ParseCache) -> list[Invocation]:
+    def _assemble(self, source: Source, cache: ParseCache | None) -> list[Invocation]:
         from subagent_otel.read.assemble.build import Options
         from subagent_otel.read.assemble.pipeline import assemble
 
-        logs = [cache.parse(file, self._keep) for file in source.files]
+        logs = self._logs(source.files, cache)
         return [
             self._priced(invocation, source)
             for invocation in assemble(source, logs, self.liveness, Options(self._keep, self.prices))
         ]
+
+    def _logs(self, files: Sequence[File], cache: ParseCache | None) -> list[Log]:
+        if cache:
+            return [cache.parse(file, self._keep) for file in files]
+        # A cache for each file, since it holds on to the last lines that it read.
+        return shared_out(
+            lambda file: ParseCache().parse(file, self._keep), files, lambda file: file.weight, self._workers
+        )
 
     def _priced(self, invocation: Invocation, source: Source) -> Invocation:
         if invocation.as_observed:

@@ -27,6 +27,8 @@ _CONFIGURATION = (
 )
 _OUTPUT_ENDINGS = (".json", ".ndjson", ".log", ".out", ".txt")  # Any .jsonl is looked at as well.
 _SKIPPED = (".git", "node_modules", "tool-results")
+_DENSITY = 20  # A transcript is about this many times the size of its record.
+_TO_OPEN = 16 << 10  # Opening a file, and judging what is in it, take about as long as reading this much.
 
 
 class Role(IntEnum):
@@ -50,6 +52,17 @@ class File(Frozen, order=True):
     agent: str
     size: int
     modified: float
+
+    @property
+    def size_as_a_transcript(self) -> int:
+        if self.role >= Role.RECORD:
+            return self.size * _DENSITY
+        return self.size
+
+    @property
+    def weight(self) -> int:
+        """The work of reading it, in bytes."""
+        return self.size_as_a_transcript + _TO_OPEN
 
     @staticmethod
     def at(path: str, role: Role = Role.MAIN, session: str = "", agent: str = "") -> "File":

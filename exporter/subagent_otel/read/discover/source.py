@@ -9,8 +9,6 @@ from subagent_otel.read.discover.files import File, Role
 from subagent_otel.read.discover.processes import Processes
 from subagent_otel.read.parse.output import Output
 
-_DENSITY = 20  # A transcript is about this many times the size of its record.
-
 
 class InHistory(Frozen):
     folder: str  # The history's key for it.
@@ -73,7 +71,12 @@ class Source(Frozen):
     @property
     def size(self) -> int:
         """In bytes of transcripts."""
-        return sum(file.size * _DENSITY if file.role >= Role.RECORD else file.size for file in self.files)
+        return sum(file.size_as_a_transcript for file in self.files)
+
+    @property
+    def weight(self) -> int:
+        """The work of reading it, in bytes."""
+        return sum(file.weight for file in self.files)
 
     @property
     def modified(self) -> float:

@@ -1,0 +1,159 @@
+"""Sharing work out among processes. The weight of a task is the bytes of transcripts that take as long to read."""
+
+import gc
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ProcessPoolExecutor
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+_CHUNK = 3 << 20
+_WORTH_IT = 18 << 20  # Less is done sooner than processes start.
+_NEARLY_ALL = 0.8
+_MAX_WORKERS = 8
+_work: Callable[[Any], object]
+
+
+def chunks_of(tasks: Iterable[_Task], weight: Callable[[_Task], int], size: float = _CHUNK) -> list[list[_Task]]:
+    """They are the same for any number of workers, so the output is too."""
+    chunks: list[list[_Task]] = []
+    filled = size
+    for task in tasks:
+        if filled >= size:
+            chunks.append([])
+            filled = 0
+        chunks[-1].append(task)
+        filled += weight(task)
+    return chunks
+
+
+def is_mostly_one(weights: Sequence[int]) -> bool:
+    """Whether one heavy task is nearly all of the work. Its parts are then better `shared_out`."""
+    return max(weights, default=0) >= max(_WORTH_IT, _NEARLY_ALL * sum(weights))
+
+
+def processes_for(weights: Sequence[int], workers: int) -> int:
+    """How many to start for those tasks. 0 `workers` means as many as pay off."""
+    if is_mostly_one(weights) or (not workers and sum(weights) < _WORTH_IT):
+        return 0
+    count = min(workers or _cores(), len(weights))
+    return count if count > 1 else 0
+
+
+def can_fork() -> bool:
+    """A fork is safe only on Linux, in a process with no other thread: not even one of a native library."""
+    import multiprocessing
+
+    if sys.platform != "linux" or multiprocessing.current_process().daemon:
+        return False
+    with suppress(OSError):
+        return len(os.listdir("/proc/self/task")) == 1
+    return False
+
+
+def shared_out(
+    work: Callable[[_Task], _Result], tasks: Sequence[_Task], weight: Callable[[_Task], int], workers: int
+) -> list[_Result]:
+    """All the results, in order. Where it pays and is safe, forks take a share, so only results must pickle.
+
+    A program that calls us as a library needs no main guard for this, and can have threads.
+    """
+    whole = sum(map(weight, tasks))
+    if whole < _WORTH_IT or workers == 1 or not can_fork():
+        return list(map(work, tasks))
+    shares = chunks_of(tasks, weight, size=whole / (workers or _cores()))
+
+    def do_share(number: int) -> list[_Result]:
+        return list(map(work, shares[number]))
+
+    with Workers(do_share, len(shares) - 1) as forks:
+        others = forks.start_all(range(1, len(shares)))
+        return [result for share in (do_share(0), *others) for result in share]
+
+
+class Workers(Generic[_Task, _Result]):
+    """Its processes start when it is entered, so a caller can start threads after that: a fork is not safe then."""
+
+    def __init__(self, work: Callable[[_Task], _Result], processes: int) -> None:
+        """With no processes, the work is done in this one."""
+        self._work = work
+        self._count = processes
+        self._pool: ProcessPoolExecutor | None = None
+        self._pending: deque[Future[Any]] = deque()
+
+    def __enter__(self) -> Self:
+        if self._count:
+            from concurrent.futures import ProcessPoolExecutor
+            from multiprocessing import get_context
+
+            context = get_context("fork" if can_fork() else "spawn")
+            with suppress(NotImplementedError, OSError):  # Some sandboxes have no semaphores.
+                self._pool = ProcessPoolExecutor(self._count, context, _begin, (self._work,))
+        if self._pool:
+            self._pool.submit(os.getpid)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(wait=not self._pending, cancel_futures=True)
+
+    def map(self, tasks: Iterable[_Task]) -> Iterator[_Result]:
+        """In order. It takes only a few tasks ahead, so that results do not pile up behind a slow one."""
+        if not self._pool:
+            yield from map(self._work, tasks)
+            return
+        for task in tasks:
+            self._pending.append(self._pool.submit(_do, task))
+            if len(self._pending) > 3 * self._count:
+                yield self._pending.popleft().result()
+        while self._pending:
+            yield self._pending.popleft().result()
+
+    def start_all(self, tasks: Iterable[_Task]) -> Iterator[_Result]:
+        """As `map`, but they are at work before the first result is asked for."""
+        if not self._pool:
+            return self.map(tasks)
+        self._pending.extend(self._pool.submit(_do, task) for task in tasks)
+        return self.map([])
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
+    return min(os.cpu_count() or 1, _MAX_WORKERS)
+
+
+def collect_garbage_seldom() -> None:
+    """Reading makes millions of objects, and few cycles. It is only for a process that is all ours."""
+    gc.set_threshold(200_000, 20, 20)
+    gc.enable()
+
+
+def _begin(work: Callable[[Any], object]) -> None:
+    import multiprocessing
+    import signal
+    import threading
+
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # A fork must not finalize its parent's garbage.
+    collect_garbage_seldom()
+
+    def leave_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+def _do(task: object) -> object:
+    return _work(task)
