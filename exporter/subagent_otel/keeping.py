@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -54,19 +54,24 @@ class Keeper:
         self.seen = Glance("", [])  # At the last update.
         self._settings = settings
 
-    def update(self, reader: "Callable[[], Reader]", cached: MakeCached | None = None) -> list[DatedProblem]:
-        """Reads and stores every session that has changed. `cached` runs in the workers, on each one."""
+    def update(
+        self, reader: "Callable[[], Reader]", cached: MakeCached | None = None, in_background: bool = False
+    ) -> list[DatedProblem]:
+        """Reads and stores every session that has changed. `cached` runs in the workers, on each one.
+
+        `in_background`, a long session that `watch` or the hook is storing is left to them until it has ended.
+        """
         self.seen = glance(self.folder, self._settings.settle)
         stamp = digest(release() + self.seen.stamp)
         if self.history.has_stamp(stamp):
             return []
-        stamps, problems = self._store_what_changed(reader(), cached)
+        stamps, problems = self._store_what_changed(reader(), cached, in_background)
         if not problems:
             self.history.set_stamp(stamp, stamps)
         return problems
 
     def _store_what_changed(
-        self, reader: "Reader", cached: MakeCached | None
+        self, reader: "Reader", cached: MakeCached | None, in_background: bool
     ) -> tuple[dict[str, str], list[DatedProblem]]:
         """Also returns the stamp of each session on disk."""
         from subagent_otel.parallel import in_chunks
@@ -80,13 +85,21 @@ class Keeper:
         for source in found.sources:
             its_stamps = dict.fromkeys(source.members, _stamp(source, self._settings.settle))
             stamps |= its_stamps
-            if not its_stamps.items() <= known.items():
+            if not (its_stamps.items() <= known.items() or (in_background and self._is_followed(source))):
                 changed.append(source)
         for snapshots, unread in in_chunks(partial(_read, reader, cached), changed, self._settings.workers):
             store(self.history, snapshots)
             problems += unread
         mark_as_gone(self.history, known.keys() - stamps.keys(), known)
         return stamps, problems
+
+    def _is_followed(self, source: "Source") -> bool:
+        may_go_on = bool(source.live) or source.seen_at - source.modified < self._settings.settle
+        return may_go_on and bool(self.bookmark_of(source))
+
+    def bookmark_of(self, source: "Source") -> bytes:
+        row = self.history.session(source.files[0].session)
+        return (row and self.history.cached(row, _bookmark_key())) or b""
 
     @property
     def trouble(self) -> str:
@@ -96,25 +109,45 @@ class Keeper:
         return f"{self.history.trouble} What is new was not stored."
 
 
+def is_kept(settings: Settings, source: "Source") -> bool:
+    return settings.history and is_within(source.files[0].path, projects_folder(settings.projects))
+
+
 def keep_one(
-    settings: Settings, source: "Source", invocations: Sequence[Invocation], has_every_prompt: bool = True
+    settings: Settings,
+    source: "Source",
+    invocations: Sequence[Invocation],
+    has_every_prompt: bool = True,
+    bookmark: bytes = b"",
 ) -> str:
     """Stores what the caller has just read from a source, with all its sessions. Returns what went wrong, if anything.
 
-    Unless `has_every_prompt`, each invocation may have only its latest prompts, and the totals of just those.
+    Unless `has_every_prompt`, there may be only the latest prompts of some sessions, and the totals of just those.
+    `bookmark_in_history` gives the `bookmark` back, until another reading of the source is stored.
     """
     from subagent_otel.store.history.changes import store
 
-    is_the_users_own = is_within(source.files[0].path, projects_folder(settings.projects))
-    if not settings.history or not is_the_users_own or any(each.provenance for each in invocations):
+    if not is_kept(settings, source) or any(each.provenance for each in invocations):
         return ""
     snapshot = _snapshot(source, invocations, settings.settle, cached=None)
     try:
         with keeper_for(settings) as keeper:
             store(keeper.history, [snapshot._replace(has_every_prompt=has_every_prompt)])
+            if bookmark and (row := keeper.history.session(source.files[0].session)):
+                keeper.history.cache([(row, Cached(_bookmark_key(), bookmark))])
             return keeper.trouble
     except UnusableHistory as trouble:
         return str(trouble)
+
+
+def bookmark_in_history(settings: Settings, source: "Source") -> bytes:
+    with suppress(UnusableHistory), keeper_for(settings) as keeper:
+        return keeper.bookmark_of(source)
+    return b""
+
+
+def _bookmark_key() -> str:
+    return f"bookmark {release()}"
 
 
 def keep_the_rest(settings: Settings, reader: "Reader", wait: bool = False) -> str:
@@ -128,7 +161,7 @@ def keep_the_rest(settings: Settings, reader: "Reader", wait: bool = False) -> s
             return ""
         try:
             with keeper_for(settings._replace(workers=1)) as keeper:
-                keeper.update(lambda: reader)
+                keeper.update(lambda: reader, in_background=True)
                 return keeper.trouble
         except UnusableHistory as trouble:
             return str(trouble)

@@ -9,7 +9,12 @@ from collections import Counter
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from unittest.mock import patch
 
+from subagent_otel.cli import options
+from subagent_otel.deliver.destinations.configured import configured
+from subagent_otel.deliver.hook import HookInputs, SessionEvent
+from subagent_otel.deliver.service import deliver
 from tests.receiver import Receiver, eventually
 from tests.support import BIN, otel, rows, shifted, write_rows
 
@@ -44,6 +49,21 @@ def fire(event, *arguments):
     assert done.returncode == 0
     assert done.stdout + done.stderr == ""
     return eventually(lambda: log.exists() and log.read_text())
+
+
+def hook_in_process(transcript, receiver, name="SubagentStop", since=0.0):
+    """The work of the hook's sender, with none of its waits. Returns whether it looked at every session."""
+    settings = options.resolved({"endpoint": receiver.url, "webhook": receiver.webhook})
+    destinations = configured(settings, {})
+    for destination in destinations:
+        destination.since = since
+    inputs = HookInputs(options.reader(settings), SessionEvent(name, transcript.stem, str(transcript)), destinations)
+    inputs.since = since
+    with patch.multiple("subagent_otel.deliver.hook", GRACE=0, _EXIT_WAIT=0):
+        inputs.await_last_lines()
+    assert inputs.keep_own_session(settings) == ""
+    inputs.spare_the_next_hook(deliver(inputs, destinations))
+    return inputs.has_swept
 
 
 def alerts(receiver):

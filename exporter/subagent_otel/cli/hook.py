@@ -20,7 +20,6 @@ from subagent_otel.folders import config_file
 from subagent_otel.keeping import keep_the_rest
 from subagent_otel.read.reader import Reader
 from subagent_otel.settings import Settings
-from subagent_otel.store.database import Database
 
 
 @click.command()
@@ -37,19 +36,21 @@ def hook(since: float | None, **flags: str | None) -> None:
     event = SessionEvent(**json.loads(os.environ[EVENT]))
     settings = options.resolved(flags)
     reader = options.reader(settings, settings.content == "full")
+    has_swept = True
     try:
-        _deliver(event, settings, reader, since, now)
+        has_swept = _deliver(event, settings, reader, since, now)
     finally:
-        if event.session_id and event.hook_event_name != "SubagentStop":
+        if has_swept and event.session_id and event.hook_event_name != "SubagentStop":
             keep_the_rest(settings, reader)
 
 
-def _deliver(event: SessionEvent, settings: Settings, reader: Reader, since: float | None, now: float) -> None:
+def _deliver(event: SessionEvent, settings: Settings, reader: Reader, since: float | None, now: float) -> bool:
+    """Returns whether it looked at every session."""
     has_a_destination = settings.has_a_destination
     if has_a_destination and not event.session_id:
         raise Problem("The hook was given no event with a session_id. It is for Claude Code to run.")
     destinations = configured(settings, os.environ)
-    inputs = HookInputs(reader, event, destinations[0].ledger.database if destinations else Database(""))
+    inputs = HookInputs(reader, event, destinations)
     inputs.await_last_lines()
     # First, since an outage can outlast the session's files.
     of_history = list(filter(None, [inputs.keep_own_session(settings)]))
@@ -62,13 +63,17 @@ def _deliver(event: SessionEvent, settings: Settings, reader: Reader, since: flo
             destination.since = since
     inputs.since = min(destination.since for destination in destinations)
     report = deliver(inputs, destinations)
+    inputs.spare_the_next_hook(report)
     lines = _lines(report, settings)
     hook_log.write([*of_history, *lines])
     working = [receipt.destination for receipt in report.receipts.values() if not receipt.failures]
     if working and inputs.await_rest():
         inputs.keep_own_session(settings)
-        later = _lines(deliver(inputs, working), settings)
+        later_report = deliver(inputs, working)
+        inputs.spare_the_next_hook(later_report)
+        later = _lines(later_report, settings)
         hook_log.write([*of_history, *later, *lines] if report.failures else [*of_history, *later])
+    return inputs.has_swept
 
 
 def _lines(report: DeliveryReport, settings: Settings) -> list[str]:

@@ -1,10 +1,13 @@
-"""Keeping the history beside `watch`, in a thread of its own, so that no alert waits for the disk."""
+"""Keeping the history of sessions as they are written."""
 
 import threading
 from collections.abc import Callable, Sequence
 
-from subagent_otel.deliver.inputs import Contents
-from subagent_otel.keeping import keep_one, keep_the_rest
+from msgspec import DecodeError, json
+
+from subagent_otel.deliver.passages import Passages
+from subagent_otel.keeping import bookmark_in_history, is_kept, keep_one, keep_the_rest
+from subagent_otel.read.bookmark import Bookmark
 from subagent_otel.read.reader import Reader, Source
 from subagent_otel.settings import Settings
 
@@ -12,20 +15,42 @@ _PAUSE = 1.0  # A busy session is stored at most this often.
 _AFTER_TROUBLE = 60.0
 
 
+def keep_what_is_new(settings: Settings, source: Source, passages: Passages) -> str:
+    """Returns what went wrong, if anything."""
+    if not is_kept(settings, source):
+        return ""
+    passage = passages.read("history", source, kept_up_to(settings, source))
+    contents = passage.contents
+    if contents.problems:
+        return ""
+    bookmark = (passage.shorter or passage).bookmark
+    encoded = json.encode(bookmark) if bookmark else b""
+    return keep_one(settings, passage.source, contents.invocations, contents.has_every_prompt, encoded)
+
+
+def kept_up_to(settings: Settings, source: Source) -> Bookmark | None:
+    try:
+        return json.decode(bookmark_in_history(settings, source), type=Bookmark)
+    except DecodeError:
+        return None
+
+
 class WatchedHistory:
+    """Beside `watch`, in a thread of its own, so that no alert waits for the disk."""
+
     def __init__(self, settings: Settings, reader: Reader, warn: Callable[[object], None]) -> None:
         self._settings = settings
         self._reader = reader
         self._warn = warn
         self._lock = threading.Lock()
-        self._changed: dict[str, Callable[[], tuple[Source, Contents]]] = {}
+        self._changed: dict[str, tuple[Source, Passages]] = {}
         self._needs_a_full_look = True
         self._wake = threading.Event()
         self._wake.set()
 
-    def note_change(self, name: str, load: Callable[[], tuple[Source, Contents]]) -> None:
+    def note_change(self, source: Source, passages: Passages) -> None:
         with self._lock:
-            self._changed[name] = load
+            self._changed[source.name] = source, passages
             self._wake.set()
 
     def look_at_everything(self) -> None:
@@ -54,8 +79,7 @@ class WatchedHistory:
         with self._lock:
             changed = self._changed
             self._changed = {}
-        for load in changed.values():
-            source, contents = load()
-            if not contents.problems and (trouble := keep_one(self._settings, source, contents.invocations)):
+        for source, passages in changed.values():
+            if trouble := keep_what_is_new(self._settings, source, passages):
                 return trouble
         return ""

@@ -40,6 +40,7 @@ class Contents(Frozen):
     problems: Sequence[Problem]
     seen_at: float
     modified: float = 0.0
+    has_every_prompt: bool = True  # If not, nothing is owed from the earlier ones, since the time that was asked for.
 
 
 class Queue(Frozen):

@@ -83,6 +83,10 @@ def _losses_in_doubt(invocation: Invocation, now: float, since: float) -> int:
     return sum(not run.deliberate and is_in_doubt(run, invocation, now) for run in losses)
 
 
+def owes_nothing(destination: Destination, input: Input, contents: Contents) -> bool:
+    return not any(plan.parcels for plan in _plans(destination, [(input, contents)], workers=1))
+
+
 def _plans(destination: Destination, loaded: Sequence[tuple[Input, Contents]], workers: int) -> list[Plan]:
     books = Books(
         destination.ledger, [each for _, contents in loaded for each in contents.invocations], destination.round
@@ -112,6 +116,8 @@ def _owed(destination: Destination, account: Account) -> list[Parcel]:
 def _final_since(contents: Contents, since: float) -> float | None:
     if contents.problems or not all(_has_settled(each, contents.seen_at) for each in contents.invocations):
         return None
+    if not contents.has_every_prompt:
+        return since
     ends = [trace.end for invocation in contents.invocations for trace in invocation.traces]
     ends += [run.end for each in contents.invocations for prompt in each.prompts for run in prompt.losses]
     return since if min(ends, default=since) < since else 0.0

@@ -10,12 +10,14 @@ from subagent_otel.deliver.accounting.account import DAY
 from subagent_otel.deliver.alerts import GRACE
 from subagent_otel.deliver.destinations.base import Destination
 from subagent_otel.deliver.history import WatchedHistory
-from subagent_otel.deliver.inputs import Contents, IsDone, Look, input_of, load_source
+from subagent_otel.deliver.inputs import Contents, Input, IsDone, Look, input_of, load_source
+from subagent_otel.deliver.memos import bookmark_of, move_bookmark
+from subagent_otel.deliver.passages import Passage, Passages
 from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import deliver
 from subagent_otel.errors import Problem
 from subagent_otel.model import Outcome
-from subagent_otel.read.reader import Changes, ParseCache, Reader, Source
+from subagent_otel.read.reader import Changes, Reader, Source
 
 _GRACES = 4  # Looks after each write, since a file's clock and its lines' can differ.
 _MAX_PAUSE = 30.0
@@ -23,38 +25,34 @@ _KEPT_AFTER_ITS_END = 10.0  # Seconds, in which every destination that is well w
 
 
 class _Followed:
-    """One source. All destinations share one reading of it, which takes only what was appended."""
+    """One source. Destinations share their readings of it, for as long as it is open."""
 
     def __init__(self, reader: Reader, source: Source, since: float) -> None:
         self.source = source
         self.since = since
-        self.is_open = True
+        self.passages: Passages | None = Passages(reader)
         self._reader = reader
-        self._lock = threading.Lock()
-        self._cache = ParseCache()
-        self._contents: Contents | None = None
+        self._ended_at = math.inf  # The time of the last look at it, if that found it ended.
 
-    def load(self) -> tuple[Source, Contents]:
-        """The source as it was read, which the main thread may have replaced by now."""
-        with self._lock:
-            source = self.source
-            if not self.is_open:
-                return source, load_source(self._reader, source)
-            if not self._contents or self._contents.seen_at != source.seen_at:
-                self._contents = load_source(self._reader, source, self._cache)
-            return source, self._contents
+    @property
+    def input(self) -> Input:
+        return input_of(self.source, self.since)._replace(source=self)
+
+    def read(self, destination: Destination, input: Input) -> Passage:
+        source = self.source
+        passages = self.passages
+        if not passages:
+            return Passage(source, None, load_source(self._reader, source))
+        passage = passages.read(destination.kind, source, bookmark_of(destination, input))
+        if all(invocation.ended for invocation in passage.contents.invocations):
+            self._ended_at = passage.contents.seen_at
+        return passage
 
     def has_ended(self, now: float) -> bool:
-        contents = self._contents
-        if not contents or contents.seen_at != self.source.seen_at or now - contents.seen_at < _KEPT_AFTER_ITS_END:
-            return False
-        return all(invocation.ended for invocation in contents.invocations)
+        return self._ended_at == self.source.seen_at and now - self._ended_at >= _KEPT_AFTER_ITS_END
 
     def close(self) -> None:
-        with self._lock:
-            self.is_open = False
-            self._cache = ParseCache()
-            self._contents = None
+        self.passages = None
 
 
 class _Outbox:
@@ -67,6 +65,8 @@ class _Outbox:
         self._lock = threading.Lock()
         self._changed: dict[str, _Followed] = {}
         self._taken: dict[str, _Followed] = {}  # Looked at, and not yet known to be delivered.
+        self._inputs: dict[_Followed, Input] = {}  # Of the last look.
+        self._shortened: dict[_Followed, Passage] = {}  # Those that were read, and have a later bookmark.
         self._wake = threading.Event()
 
     def add(self, followed: _Followed) -> None:
@@ -79,23 +79,33 @@ class _Outbox:
             self._taken |= self._changed
             self._changed = {}
             self._wake.clear()
-        return Look([input_of(each.source, each.since)._replace(source=each) for each in self._taken.values()])
+        self._inputs = {each: each.input for each in self._taken.values()}
+        return Look(list(self._inputs.values()))
 
     def load(self, source: _Followed) -> Contents:
-        _, contents = source.load()
-        return contents
+        passage = source.read(self.destination, self._inputs[source])
+        if passage.shorter:
+            self._shortened[source] = passage
+        return passage.contents
 
     def run(self, tell: Callable[[DeliveryReport], None]) -> None:
         pause = 0.0
         while self._taken or self._wake.wait():
             report = deliver(self, [self.destination])
             tell(report)
+            self._move_bookmarks()
             if report.owes_more:
                 pause = min(2 * pause or 1.0, _MAX_PAUSE)
                 time.sleep(pause)
             else:
                 pause = 0.0
                 self._taken = {}
+
+    def _move_bookmarks(self) -> None:
+        for followed, passage in self._shortened.items():
+            move_bookmark(self.destination, self._inputs[followed], passage)
+        self._shortened = {}
+        self._inputs = {}
 
 
 class Watch:
@@ -154,7 +164,8 @@ class Watch:
     def _tell_the_history(self, history: WatchedHistory, changes: Changes) -> None:
         followed = [self._followed.get(source.name) for source in changes.sources]
         for each in filter(None, followed):
-            history.note_change(each.source.name, each.load)
+            if each.passages:
+                history.note_change(each.source, each.passages)
         if changes.closed or not all(followed):
             history.look_at_everything()
 

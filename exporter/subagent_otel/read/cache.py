@@ -22,7 +22,8 @@ class ParseCache:
         self._logs: dict[str, tuple[File, Log]] = {}
         self._transcripts: dict[str, Transcript] = {}
 
-    def parse(self, file: File, keep: Keep) -> Log:
+    def parse(self, file: File, keep: Keep, start: int = 0) -> Log:
+        """`start` is the byte to begin at, which must be the same each time."""
         seen, log = self._logs.get(file.path, (None, None))
         if log and seen == file:
             return log
@@ -33,14 +34,16 @@ class ParseCache:
         else:
             if seen and file.size < seen.size:
                 self.forget([file])
-            log = self._advance(file, keep)
+            log = self._advance(file, keep, start)
         self._logs[file.path] = file, log
         return log
 
-    def _advance(self, file: File, keep: Keep) -> Log:
+    def _advance(self, file: File, keep: Keep, start: int) -> Log:
         transcript = self._transcripts.get(file.path)
         if not (transcript and transcript.advance(file.size)):
             transcript = _begin(file, keep)
+            if start:
+                transcript.skip_to(start)
             transcript.advance(file.size)
             self._transcripts[file.path] = transcript
         return transcript.log

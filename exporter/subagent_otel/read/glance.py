@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +16,7 @@ from subagent_otel.read.parse.users_words import path_without_words
 if TYPE_CHECKING:
     from subagent_otel.read.discover.source import Source
 
-__all__ = ["Glance", "glance", "is_within", "projects_folder", "stamp_of"]
+__all__ = ["Glance", "glance", "is_within", "projects_folder", "stamp_of", "stamp_of_sessions"]
 
 
 class Glance(NamedTuple):
@@ -30,12 +31,28 @@ class Glance(NamedTuple):
 
 def glance(folder: str, settle: float) -> Glance:
     now = time.time()
-    configs = dict.fromkeys([config_folder(os.environ), config_folder_of(folder)])
-    registered = [_registered(registered_in(config) or Processes()) for config in configs]
+    registered = _registered_for(folder)
     problems: list[Problem] = []
     files = list(walk(folder, problems))
     states = [(file.path, _state(file, now, settle)) for file in files]
     return Glance(_digest([registered, len(problems), *states]), files)
+
+
+def stamp_of_sessions(folder: str, transcript: str) -> str:
+    """It changes when a session appears or goes, in the folder or beside the transcript, and when a process does."""
+    projects = [folder, os.path.dirname(transcript)]
+    with suppress(OSError):
+        projects += sorted(entry.path for entry in os.scandir(folder) if entry.is_dir())
+    times = []
+    for project in projects:
+        with suppress(OSError):
+            times.append(os.stat(project).st_mtime_ns)
+    return _digest([_registered_for(folder, transcript), times])
+
+
+def _registered_for(*paths: str) -> list[list[list[str]]]:
+    configs = dict.fromkeys([config_folder(os.environ), *map(config_folder_of, paths)])
+    return [_registered(registered_in(config) or Processes()) for config in configs]
 
 
 def stamp_of(source: "Source", settle: float) -> str:

@@ -72,7 +72,7 @@ class Reader:
         self.liveness = liveness
         self.prices = prices
         self._projects = projects
-        self._keep = keep
+        self.keep = keep
         self._config = config_folder(os.environ)
         self._heads = Heads()
         self._last_record: tuple[str, list[Invocation]] = ("", [])
@@ -83,7 +83,7 @@ class Reader:
         return projects_folder(self._projects)
 
     def _finder(self) -> Finder:
-        return Finder(self._config, self._projects, self._keep, self._heads, self._history_file)
+        return Finder(self._config, self._projects, self.keep, self._heads, self._history_file)
 
     def find(self, paths: Sequence[str], is_unchanged: IsUnchanged | None = None, ignored: str | None = None) -> Found:
         """Each path is output, a transcript, a record, a folder or a session id.
@@ -124,6 +124,10 @@ class Reader:
     def find_below(self, folder: str, deep: bool = True) -> Found:
         """Every session below a folder, which may hold none. Unless `deep`, only those right in it."""
         return self._finder().below(folder, deep)
+
+    def find_only(self, folder: str, sessions: Sequence[str], since: float) -> Source | None:
+        """Sessions of that project that went with no other at that time. None if they may do by now."""
+        return self._finder().only(folder, sessions, since)
 
     def find_started_in(self, cwd: str) -> Found:
         """A source for each session that was started in that working folder. The one that wrote last is first."""
@@ -229,7 +233,7 @@ class Reader:
         cache = cache or ParseCache()  # Each output is put with the same transcripts.
         sessions = source._replace(files=source.transcripts)
         invocations = []
-        outputs = [output for file in source.outputs for output in read_saved(file, self._keep)]
+        outputs = [output for file in source.outputs for output in read_saved(file, self.keep)]
         _note_increases(outputs)
         for output in outputs:
             invocations += self._assemble(sessions._replace(sessions=(output.session,), output=output), cache)
@@ -238,21 +242,24 @@ class Reader:
         return [each._replace(was_in_a_folder=True) for each in once_each(invocations)]
 
     def _assemble(self, source: Source, cache: ParseCache | None) -> list[Invocation]:
+        return self.invocations_in(self._logs(source.files, cache), source)
+
+    def invocations_in(self, logs: Sequence[Log], source: Source) -> list[Invocation]:
+        """For `read.bookmark`, which parses only a part of the source."""
         from subagent_otel.read.assemble.build import Options
         from subagent_otel.read.assemble.pipeline import assemble
 
-        logs = self._logs(source.files, cache)
         return [
             self._priced(invocation, source)
-            for invocation in assemble(source, logs, self.liveness, Options(self._keep, self.prices))
+            for invocation in assemble(source, logs, self.liveness, Options(self.keep, self.prices))
         ]
 
     def _logs(self, files: Sequence[File], cache: ParseCache | None) -> list[Log]:
         if cache:
-            return [cache.parse(file, self._keep) for file in files]
+            return [cache.parse(file, self.keep) for file in files]
         # A cache for each file, since it holds on to the last lines that it read.
         return shared_out(
-            lambda file: ParseCache().parse(file, self._keep), files, lambda file: file.weight, self._workers
+            lambda file: ParseCache().parse(file, self.keep), files, lambda file: file.weight, self._workers
         )
 
     def _priced(self, invocation: Invocation, source: Source) -> Invocation:

@@ -21,7 +21,7 @@ from subagent_otel.read.parse.users_words import path_without_words
 MAX_RECORD_MIB = 128
 MAX_RECORD = MAX_RECORD_MIB << 20
 MAX_TEARS = 200  # In one line. Each costs a pass over it.
-TAIL = 256  # Bytes.
+_TAIL = 256  # Bytes.
 _OPENING = re.compile(r'\{\s*"|\[\s*\{|\{$')
 _Row = TypeVar("_Row")
 
@@ -185,12 +185,17 @@ def read_document(path: str) -> Json:
         return {}
 
 
+def last_bytes(file: IO[bytes], offset: int) -> bytes:
+    """By those before an offset, a file that grew is told from one that was replaced."""
+    file.seek(max(offset - _TAIL, 0))
+    return file.read(min(offset, _TAIL))
+
+
 def bytes_before(path: str, offset: int) -> bytes:
-    """By these, a file that grew is told from one that was replaced. Empty if it cannot be read."""
+    """Empty if it cannot be read."""
     try:
         with open(path, "rb", buffering=0) as file:
-            file.seek(max(offset - TAIL, 0))
-            return file.read(min(offset, TAIL))
+            return last_bytes(file, offset)
     except OSError:
         return b""
 

@@ -21,11 +21,10 @@ from subagent_otel.read.parse.events import (
 )
 from subagent_otel.read.parse.fields import Json, label
 from subagent_otel.read.parse.keep import Keep
-from subagent_otel.read.parse.lines import Fragment, Lines, unreadable
+from subagent_otel.read.parse.lines import Fragment, Lines, bytes_before, last_bytes, unreadable
 from subagent_otel.read.parse.log import MAIN, Log
 from subagent_otel.read.parse.rows import Row, decode_row, row_of
 
-_TAIL = 256
 # The kinds of attachment and of other line that say anything. Only they are decoded in full.
 _TELLING_ATTACHMENTS = (
     "queued_command",
@@ -66,6 +65,12 @@ class Transcript:
         if self._workflow and thread != MAIN:
             self.log.add_info(thread, AgentInfo(kind=Kind.WORKFLOW_AGENT, workflow=self._workflow))
 
+    def skip_to(self, offset: int) -> None:
+        """Before anything is read. A line of UTF-8 starts there."""
+        self._lines.offset = offset
+        self._lines.encoding = "utf-8"
+        self._tail = bytes_before(self._path, offset)
+
     def advance(self, size: int) -> bool:
         """Read what was appended, up to that size. False if the file is no longer the one that was read so far."""
         try:
@@ -75,8 +80,7 @@ class Transcript:
                     return False
                 self._read(file, size)
                 if self._lines.is_utf8:
-                    file.seek(max(self._lines.offset - _TAIL, 0))
-                    self._tail = file.read(min(self._lines.offset, _TAIL))
+                    self._tail = last_bytes(file, self._lines.offset)
         except OSError as error:
             raise unreadable(self._path, error) from None
         self._note_how_it_ends()

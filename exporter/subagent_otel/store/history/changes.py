@@ -24,7 +24,7 @@ class Snapshot(NamedTuple):
     stamp: str
     files: FileSizes  # For every one of its sessions.
     sessions: Mapping[str, PackedSession]  # Those with anything in them.
-    has_every_prompt: bool = True  # If not, it has each session's latest prompts, and the earlier ones stay.
+    has_every_prompt: bool = True  # If not, it has some sessions' latest prompts, and all else stays.
 
 
 def store(history: History, snapshots: Sequence[Snapshot]) -> None:
@@ -53,7 +53,8 @@ def mark_as_gone(history: History, sessions: Iterable[str], stamps: Mapping[str,
 
 
 def _changes(history: History, snapshot: Snapshot) -> list[Change]:
-    rows = [history.session(id) or SessionRow(id) for id in snapshot.files]
+    read = snapshot.files if snapshot.has_every_prompt else snapshot.sessions
+    rows = [history.session(id) or SessionRow(id) for id in read]
     known_files = history.files_with(snapshot.files)
     has_every_file = not has_lost_any(snapshot.files, known_files)
     changes = []
@@ -79,11 +80,11 @@ class _Merge:
         self._row = row
         self._snapshot = snapshot
         self._read = snapshot.sessions.get(row.id)
-        self._positions = history.positions(row.id)
         prompts = self._read.prompts if self._read else []
         self._stored = {prompt.id: stored for prompt in prompts if (stored := history.prompt(prompt.id))}
         # A fork whose original has gone takes the prompts that it copied for its own.
         self._copied = {id for id, stored in self._stored.items() if stored.session != row.id}
+        self._positions = self._stored_positions()
         self._in_group = {prompt.id for session in snapshot.sessions.values() for prompt in session.prompts}
         self._is_damaged = self._has_lost_calls_to_damage()
         self._is_whole = has_every_file and not (self._copied or self._is_damaged or self._has_begun_again())
@@ -99,6 +100,13 @@ class _Merge:
         prompts = [prompt for session in self._snapshot.sessions.values() for prompt in session.prompts]
         read = [json.decode(prompt.form, type=StoredPrompt) for prompt in prompts]
         return not _call_ids(map(self._decoded, ids)) <= _call_ids(read)
+
+    def _stored_positions(self) -> dict[str, int]:
+        """By prompt. To add to a long session, those of its latest prompts will do."""
+        latest = {id: stored.position for id, stored in self._stored.items() if id not in self._copied}
+        if latest and not self._snapshot.has_every_prompt:
+            return latest
+        return self._history.positions(self._row.id)
 
     def _has_begun_again(self) -> bool:
         """A file that was removed can be written anew, and grow larger than it was."""
