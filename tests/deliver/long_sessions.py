@@ -67,6 +67,14 @@ class Story:
 
         self._prompt(work)
 
+    def loses_an_agent_unannounced(self):
+        def work():
+            agent = self._main.spawn(background=True)
+            agent.die(529)
+            self._ended.append(agent)
+
+        self._prompt(work)
+
     def leaves_an_agent_running(self):
         self._prompt(lambda: self._running.append(self._main.spawn(background=True)))
 
@@ -185,6 +193,7 @@ DEEDS = {
     "works": 12,
     "delegates": 8,
     "loses_an_agent": 3,
+    "loses_an_agent_unannounced": 1,
     "leaves_an_agent_running": 2,
     "hears_of_an_agent": 6,
     "follows_up": 2,

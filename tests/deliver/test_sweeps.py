@@ -78,6 +78,7 @@ def test_a_new_session_is_sent(sessions, receiver, projects, project):
 def test_an_agent_that_goes_on_from_another_session_is_read_with_that(sessions, receiver):
     own, other = sessions
     agent = other.main.spawn("from before", background=True)
+    own.time = other.time + 1
     agent.session = own
     agent.path = own.main.path.with_suffix("") / "subagents" / agent.path.name
     agent.die()

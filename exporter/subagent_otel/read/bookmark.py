@@ -188,7 +188,8 @@ def last_settled_prompt(source: Source, invocations: Sequence[Invocation]) -> Pr
 
 
 def _has_settled(prompt: Prompt) -> bool:
-    return prompt.ready and all(run.confirmed and run.outcome is not Outcome.RUNNING for run in prompt.runs)
+    """A run may never be confirmed. The line that would do it refers to it, and so has the whole read."""
+    return prompt.ready and all(run.outcome is not Outcome.RUNNING for run in prompt.runs)
 
 
 def bookmark_at(
