@@ -140,11 +140,12 @@ class Story:
             self._main.write(row)
 
     def exits(self):
-        """The next deed resumes it, and the running total goes on."""
+        """The next deed resumes it, and the running total goes on. That has a call which no line shows."""
         while self._running:
             self.hears_of_an_agent()
         self.works()
-        self._main.close(self._session.counts["calls"] - self._calls_before + 1, began=self._began)
+        self._session.counts["calls"] += 1
+        self._main.close(self._session.counts["calls"] - self._calls_before, began=self._began)
 
     def is_forked_with_no_sign(self):
         """Until it is the larger of the two, the fork passes for the original."""

@@ -63,7 +63,7 @@ def hook_in_process(transcript, receiver, name="SubagentStop", since=0.0):
         inputs.await_last_lines()
     assert inputs.keep_own_session(settings) == ""
     inputs.spare_the_next_hook(deliver(inputs, destinations))
-    return inputs.has_swept
+    return inputs.must_sweep
 
 
 def alerts(receiver):

@@ -95,6 +95,14 @@ def test_a_prompt_that_refers_to_no_earlier_one_needs_no_whole_read(story, proje
     assert counts["fell back"] == 0
 
 
+def test_a_run_that_is_never_confirmed_does_not_hold_the_bookmark_back(story, projects):
+    list(replay(story().tell(["works", "loses_an_agent_unannounced", "works", "works"]), projects))
+    reader = options.reader(Settings())
+    (source,) = reader.find_below(str(projects)).sources
+    (latest,) = Passages(reader).read("test", source, None).shorter.contents.invocations
+    assert len(latest.prompts) == 1
+
+
 def test_a_session_that_is_resumed_for_each_prompt_needs_no_whole_read(story, projects):
     counts = compare_after_each_line(story().tell(["exits"] * 6), projects)
     assert counts["from a bookmark"] > 10
@@ -142,6 +150,25 @@ def test_hooks_at_any_lines_send_and_keep_what_one_whole_read_does(story, projec
             hook_in_process(path, receiver)
     assert delivered(receiver) == one_export(projects)
     assert history_rows() == history_of_a_whole_read()
+
+
+def test_later_totals_are_sent_of_a_session_whose_original_has_gone(story, projects):
+    told = story(1)
+    lines = told.tell(["works", "is_cleared", "exits"])
+    original = projects / lines[0][0]
+    with Receiver() as receiver:
+        *_, heir = replay(lines, projects)
+        hook_in_process(heir, receiver)
+        original.unlink()
+        shutil.rmtree(original.with_suffix(""))
+        for _ in range(3):
+            written = len(lines)
+            for _ in replay(told.tell(["exits"])[written:], projects):
+                hook_in_process(heir, receiver)
+        by_hooks = delivered(receiver)
+        append(heir, {"type": "last-prompt", "sessionId": heir.stem})
+        send(receiver, heir, "--settle", "0")
+    assert by_hooks == delivered(receiver)
 
 
 def long_session(projects, output="x" * 100_000):

@@ -36,16 +36,16 @@ def hook(since: float | None, **flags: str | None) -> None:
     event = SessionEvent(**json.loads(os.environ[EVENT]))
     settings = options.resolved(flags)
     reader = options.reader(settings, settings.content == "full")
-    has_swept = True
+    is_a_sweep = True
     try:
-        has_swept = _deliver(event, settings, reader, since, now)
+        is_a_sweep = _deliver(event, settings, reader, since, now)
     finally:
-        if has_swept and event.session_id and event.hook_event_name != "SubagentStop":
+        if is_a_sweep and event.session_id and event.hook_event_name != "SubagentStop":
             keep_the_rest(settings, reader)
 
 
 def _deliver(event: SessionEvent, settings: Settings, reader: Reader, since: float | None, now: float) -> bool:
-    """Returns whether it looked at every session."""
+    """Returns whether every session was its concern, and not only its own."""
     has_a_destination = settings.has_a_destination
     if has_a_destination and not event.session_id:
         raise Problem("The hook was given no event with a session_id. It is for Claude Code to run.")
@@ -73,7 +73,7 @@ def _deliver(event: SessionEvent, settings: Settings, reader: Reader, since: flo
         inputs.spare_the_next_hook(later_report)
         later = _lines(later_report, settings)
         hook_log.write([*of_history, *later, *lines] if report.failures else [*of_history, *later])
-    return inputs.has_swept
+    return inputs.must_sweep
 
 
 def _lines(report: DeliveryReport, settings: Settings) -> list[str]:

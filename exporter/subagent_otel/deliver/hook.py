@@ -43,7 +43,6 @@ class HookInputs:
     def __init__(self, reader: Reader, event: SessionEvent, destinations: Sequence[Destination]) -> None:
         self.prompt_began = time.time()  # When the prompt that the event is about began.
         self.since = 0.0  # What ended before this is owed to no destination.
-        self.has_swept = False
         self._reader = reader
         self._event = event
         self._destinations = destinations
@@ -58,7 +57,7 @@ class HookInputs:
         self._new_sweep: Sweep | None = None
 
     @property
-    def _must_sweep(self) -> bool:
+    def must_sweep(self) -> bool:
         """Whether it looks at every session, and not only at its own."""
         return self._last_sweep is None or self._last_sweep.since > self.since
 
@@ -66,9 +65,9 @@ class HookInputs:
     def queue(self) -> Queue:
         """One that waits stands for all that come after it and would look at the same sessions."""
         history = os.path.join(os.path.realpath(self._reader.history), "")
-        if self._must_sweep and os.path.realpath(self._transcript).startswith(history):
+        if self.must_sweep and os.path.realpath(self._transcript).startswith(history):
             return Queue(f"hook {history}", patience=0.0)
-        return Queue(f"hook {self._transcript} {self._must_sweep}", patience=0.0)
+        return Queue(f"hook {self._transcript} {self.must_sweep}", patience=0.0)
 
     def await_last_lines(self) -> None:
         """Hooks fire before the last lines are written."""
@@ -137,9 +136,8 @@ class HookInputs:
         sweep = self._sweeps.begin(self.since)
         own = self._look_at_its_own()
         inputs = [self._input_of(source) for source in own]
-        if own and not self._must_sweep:
+        if own and not self.must_sweep:
             return Look(inputs)
-        self.has_swept = True
         history = self._reader.find_below(self._reader.history)
         if are_many(history.sources) and not history.problems:
             self._new_sweep = sweep

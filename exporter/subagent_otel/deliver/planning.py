@@ -95,7 +95,9 @@ def _plans(destination: Destination, loaded: Sequence[tuple[Input, Contents]], w
     for input, contents in loaded:
         since = since_for(destination, input)
         times = Times(contents.seen_at, contents.modified, since)
-        accounts = [account for invocation in contents.invocations for account in books.accounts(invocation, times)]
+        accounts: list[Account] = []
+        for invocation in contents.invocations:
+            accounts += books.accounts(invocation, times, contents.has_every_prompt)
         owed = shared_out(partial(_owed, destination), accounts, _weight, workers)
         parcels = [parcel for some in owed for parcel in some]
         plans.append(Plan(parcels, _final_since(contents, since)))

@@ -53,13 +53,13 @@ class Books:
                 if run.lost or run.outcome is Outcome.RUNNING:
                     yield from (items.name_of_event(event, prompt, run) for event in items.EVENTS)
 
-    def accounts(self, invocation: Invocation, times: Times) -> Iterator[Account]:
+    def accounts(self, invocation: Invocation, times: Times, has_every_prompt: bool) -> Iterator[Account]:
         """In the order of their prompts, and those with a shared remainder last."""
         if invocation.session in self._sent_with_a_main_file and remains.has_only_agents(invocation):
             return
         cut_short: set[str] = set()
         if self._names:
-            invocation, cut_short = remains.as_it_was_sent(invocation, self._names)
+            invocation, cut_short = remains.as_it_was_sent(invocation, self._names, has_every_prompt)
         for account in self._accounts(invocation, times):
             if not any(each.owner.id in cut_short and not each.is_new for each in account.prompts):
                 yield account

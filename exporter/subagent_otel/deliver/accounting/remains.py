@@ -30,11 +30,11 @@ def names_to_look_up(invocation: Invocation) -> Iterator[str]:
                 yield _name_of_second_half(run, run.calls[0])
 
 
-def as_it_was_sent(invocation: Invocation, sent: Container[str]) -> tuple[Invocation, set[str]]:
+def as_it_was_sent(invocation: Invocation, sent: Container[str], has_every_prompt: bool) -> tuple[Invocation, set[str]]:
     """Without the runs that were sent with another session. Also the ids of the prompts that have lost too much."""
     prompts = tuple(_without_second_halves(prompt, sent) for prompt in invocation.prompts)
     cut_short = {prompt.id for prompt in prompts if _lacks_a_second_half(prompt, sent)}
-    if _name_of_heir(invocation.session) in sent and prompts == invocation.prompts:
+    if has_every_prompt and _name_of_heir(invocation.session) in sent and prompts == invocation.prompts:
         # Its first total paid for a second half whose file has gone.
         cut_short.update(id for total in invocation.totals[:1] if not total.inherited for id in total.prompts)
     return invocation._replace(prompts=prompts), cut_short
