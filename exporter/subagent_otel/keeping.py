@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from subagent_otel import __version__
 from subagent_otel.errors import Problem
-from subagent_otel.folders import history_file, state_folder
+from subagent_otel.folders import history_file
 from subagent_otel.model import Invocation
 from subagent_otel.read.glance import Glance, glance, is_within, projects_folder, stamp_of
 from subagent_otel.settings import Settings
@@ -52,26 +52,28 @@ class Keeper:
         self.history = history
         self.folder = folder
         self.seen = Glance("", [])  # At the last update.
+        self.long_sources: list[Source] = []  # Those that the last update left to its caller.
         self._settings = settings
 
     def update(
-        self, reader: "Callable[[], Reader]", cached: MakeCached | None = None, in_background: bool = False
+        self, reader: "Callable[[], Reader]", cached: MakeCached | None = None, leaves_the_long: bool = False
     ) -> list[DatedProblem]:
         """Reads and stores every session that has changed. `cached` runs in the workers, on each one.
 
-        `in_background`, a long session that `watch` or the hook is storing is left to them until it has ended.
+        If it `leaves_the_long`, the caller must store those that have a bookmark and may yet go on.
         """
         self.seen = glance(self.folder, self._settings.settle)
+        self.long_sources = []
         stamp = digest(release() + self.seen.stamp)
         if self.history.has_stamp(stamp):
             return []
-        stamps, problems = self._store_what_changed(reader(), cached, in_background)
+        stamps, problems = self._store_what_changed(reader(), cached, leaves_the_long)
         if not problems:
             self.history.set_stamp(stamp, stamps)
         return problems
 
     def _store_what_changed(
-        self, reader: "Reader", cached: MakeCached | None, in_background: bool
+        self, reader: "Reader", cached: MakeCached | None, leaves_the_long: bool
     ) -> tuple[dict[str, str], list[DatedProblem]]:
         """Also returns the stamp of each session on disk."""
         from subagent_otel.parallel import in_chunks
@@ -85,7 +87,11 @@ class Keeper:
         for source in found.sources:
             its_stamps = dict.fromkeys(source.members, _stamp(source, self._settings.settle))
             stamps |= its_stamps
-            if not (its_stamps.items() <= known.items() or (in_background and self._is_followed(source))):
+            if its_stamps.items() <= known.items():
+                continue
+            if leaves_the_long and self._is_long(source):
+                self.long_sources.append(source)
+            else:
                 changed.append(source)
         for snapshots, unread in in_chunks(partial(_read, reader, cached), changed, self._settings.workers):
             store(self.history, snapshots)
@@ -93,7 +99,7 @@ class Keeper:
         mark_as_gone(self.history, known.keys() - stamps.keys(), known)
         return stamps, problems
 
-    def _is_followed(self, source: "Source") -> bool:
+    def _is_long(self, source: "Source") -> bool:
         may_go_on = bool(source.live) or source.seen_at - source.modified < self._settings.settle
         return may_go_on and bool(self.bookmark_of(source))
 
@@ -148,23 +154,6 @@ def bookmark_in_history(settings: Settings, source: "Source") -> bytes:
 
 def _bookmark_key() -> str:
     return f"bookmark {release()}"
-
-
-def keep_the_rest(settings: Settings, reader: "Reader", wait: bool = False) -> str:
-    """In the background: on one core, and in one process at a time. Returns what went wrong, if anything."""
-    from subagent_otel.store.locks import Lock
-
-    if not settings.history or not has_any_sessions(settings):
-        return ""
-    with closing(Lock(os.path.join(state_folder(), "history.lock"))) as lock:
-        if not lock.wait(math.inf if wait else 0):
-            return ""
-        try:
-            with keeper_for(settings._replace(workers=1)) as keeper:
-                keeper.update(lambda: reader, in_background=True)
-                return keeper.trouble
-        except UnusableHistory as trouble:
-            return str(trouble)
 
 
 def has_any_sessions(settings: Settings) -> bool:

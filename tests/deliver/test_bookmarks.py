@@ -17,6 +17,7 @@ import pytest
 from subagent_otel import keeping
 from subagent_otel.cli import options
 from subagent_otel.deliver import passages, sweeps
+from subagent_otel.deliver.history import keep_the_rest
 from subagent_otel.deliver.passages import Passages
 from subagent_otel.read.reader import ParseCache
 from subagent_otel.settings import Settings
@@ -130,7 +131,7 @@ def history_rows():
 
 def history_of_a_whole_read():
     os.remove(keeping.history_file())
-    assert keeping.keep_the_rest(Settings(), options.reader(Settings())) == ""
+    assert keep_the_rest(Settings(), options.reader(Settings())) == ""
     return history_rows()
 
 
@@ -210,8 +211,18 @@ def test_a_hook_reads_nothing_of_the_earlier_prompts(projects, takes_only_traces
         hook_in_process(session.main.path, receiver)
         another_prompt(session)
         assert bytes_read_by(lambda: hook_in_process(session.main.path, receiver)) < 2_000_000
-        assert bytes_read_by(lambda: keeping.keep_the_rest(Settings(), options.reader(Settings()))) < 2_000_000
+        assert bytes_read_by(lambda: keep_the_rest(Settings(), options.reader(Settings()))) < 2_000_000
     assert len(receiver.spans) == session.spans
+
+
+def test_what_a_long_session_wrote_while_nothing_followed_it_is_kept(projects):
+    session = long_session(projects)
+    with Receiver() as receiver:
+        hook_in_process(session.main.path, receiver)
+        another_prompt(session)
+        with watching("--endpoint", receiver.url):
+            eventually(lambda: len(history_rows()["prompts"]) == 5, seconds=10)
+    assert history_rows() == history_of_a_whole_read()
 
 
 def only_traces(request):

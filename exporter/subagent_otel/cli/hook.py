@@ -12,12 +12,12 @@ from subagent_otel.cli.reporting import troubles
 from subagent_otel.cli.wake import EVENT
 from subagent_otel.console import apology
 from subagent_otel.deliver.destinations.configured import configured, why_nobody_is_alerted
+from subagent_otel.deliver.history import keep_the_rest
 from subagent_otel.deliver.hook import HookInputs, SessionEvent
 from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import deliver
 from subagent_otel.errors import Problem
 from subagent_otel.folders import config_file
-from subagent_otel.keeping import keep_the_rest
 from subagent_otel.read.reader import Reader
 from subagent_otel.settings import Settings
 

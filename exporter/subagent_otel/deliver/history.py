@@ -1,15 +1,21 @@
 """Keeping the history of sessions as they are written."""
 
+import math
+import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 from msgspec import DecodeError, json
 
 from subagent_otel.deliver.passages import Passages
-from subagent_otel.keeping import bookmark_in_history, is_kept, keep_one, keep_the_rest
+from subagent_otel.folders import state_folder
+from subagent_otel.keeping import bookmark_in_history, has_any_sessions, is_kept, keep_one, keeper_for
 from subagent_otel.read.bookmark import Bookmark
 from subagent_otel.read.reader import Reader, Source
 from subagent_otel.settings import Settings
+from subagent_otel.store.history.database import UnusableHistory
+from subagent_otel.store.locks import Lock
 
 _PAUSE = 1.0  # A busy session is stored at most this often.
 _AFTER_TROUBLE = 60.0
@@ -19,7 +25,7 @@ def keep_what_is_new(settings: Settings, source: Source, passages: Passages) -> 
     """Returns what went wrong, if anything."""
     if not is_kept(settings, source):
         return ""
-    passage = passages.read("history", source, kept_up_to(settings, source))
+    passage = passages.read("history", source, _kept_up_to(settings, source))
     contents = passage.contents
     if contents.problems:
         return ""
@@ -28,11 +34,27 @@ def keep_what_is_new(settings: Settings, source: Source, passages: Passages) -> 
     return keep_one(settings, passage.source, contents.invocations, contents.has_every_prompt, encoded)
 
 
-def kept_up_to(settings: Settings, source: Source) -> Bookmark | None:
+def _kept_up_to(settings: Settings, source: Source) -> Bookmark | None:
     try:
         return json.decode(bookmark_in_history(settings, source), type=Bookmark)
     except DecodeError:
         return None
+
+
+def keep_the_rest(settings: Settings, reader: Reader, wait: bool = False) -> str:
+    """In the background: on one core, and in one process at a time. Returns what went wrong, if anything."""
+    if not settings.history or not has_any_sessions(settings):
+        return ""
+    with closing(Lock(os.path.join(state_folder(), "history.lock"))) as lock:
+        if not lock.wait(math.inf if wait else 0):
+            return ""
+        try:
+            with keeper_for(settings._replace(workers=1)) as keeper:
+                keeper.update(lambda: reader, leaves_the_long=True)
+        except UnusableHistory as trouble:
+            return str(trouble)
+        troubles = (keep_what_is_new(settings, source, Passages(reader)) for source in keeper.long_sources)
+        return keeper.trouble or next(filter(None, troubles), "")
 
 
 class WatchedHistory:
