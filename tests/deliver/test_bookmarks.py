@@ -10,6 +10,7 @@ import sqlite3
 import time
 from collections import Counter
 from contextlib import closing
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -23,9 +24,10 @@ from subagent_otel.read.reader import ParseCache
 from subagent_otel.settings import Settings
 from tests.deliver.long_sessions import DEEDS, Story, recordings_as_one_session
 from tests.deliver.support import append, delivered, hook_in_process, one_export, register, send, watching
+from tests.read.support import attach
 from tests.receiver import Answer, Receiver, eventually
 from tests.store.support import sql
-from tests.synthetic import Session, plain
+from tests.synthetic import MODEL, Session, Thread, plain
 
 SEEDS = int(os.environ.get("SEEDS", 1))
 
@@ -120,6 +122,79 @@ def test_a_made_up_session_reads_as_in_the_whole_after_each_line(story, projects
 def test_recordings_in_a_row_read_as_in_the_whole_after_each_line(tmp_path, projects, seed, with_totals):
     counts = compare_after_each_line(recordings_as_one_session(tmp_path, seed, 6, with_totals), projects)
     assert counts["from a bookmark"] > 0 or SEEDS > 1
+
+
+def an_early_agents_file_goes(session, early):
+    early.path.unlink()
+
+
+def an_early_agents_meta_file_comes_late(session, early):
+    early.path.with_suffix(".meta.json").write_text('{"agentType": "Explore"}')
+
+
+def an_agent_has_no_call(session, early):
+    orphan = Thread(session, early.path.with_name("agent-a1.jsonl"), "a1")
+    orphan.ask()
+    orphan.reply()
+
+
+def a_compaction_begins(session, early):
+    record = Thread(session, early.path.parent / "model-calls/calls.jsonl.record")
+    attach(record, "model_call", source="compact", sent={"model": MODEL})
+
+
+def a_reply_has_no_tokens(session, early):
+    session.main.reply(usage={"input_tokens": 0})
+
+
+def a_workflow_starts(session, early):
+    session.main.reply(session.main.use("Workflow", script="SECRET"))
+
+
+def a_budget_is_set(session, early):
+    attach(session.main, "budget_usd", total=1)
+
+
+def a_line_is_damaged(session, early):
+    session.main.line("assistant", message=7)
+
+
+def its_process_is_killed(session, early):
+    register(session.folder.parent, session.id, pid=2**22 + 1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        an_early_agents_file_goes,
+        an_early_agents_meta_file_comes_late,
+        an_agent_has_no_call,
+        a_compaction_begins,
+        a_reply_has_no_tokens,
+        a_workflow_starts,
+        a_budget_is_set,
+        a_line_is_damaged,
+        its_process_is_killed,
+    ],
+)
+def test_what_could_change_an_earlier_prompt_has_the_whole_read(projects, change):
+    reader = options.reader(Settings())
+
+    def read_from(bookmark):
+        (source,) = reader.find_below(str(projects)).sources
+        return Passages(reader).read("test", source, bookmark)
+
+    session = plain(projects, start=time.time() - 600)
+    register(projects, session.id)
+    early = session.main.delegate()
+    early.path.with_suffix(".meta.json").unlink()
+    session.main.reply()
+    quieten(session)
+    another_prompt(session)
+    bookmark = read_from(None).shorter.bookmark
+    assert read_from(bookmark).bookmark == bookmark
+    change(session, early)
+    assert read_from(bookmark).bookmark is None
 
 
 def history_rows():
@@ -239,6 +314,30 @@ def test_no_bookmark_passes_what_a_destination_did_not_take(projects, fault):
         receiver.fault = lambda _: None
         hook_in_process(session.main.path, receiver)
     assert delivered(receiver) == one_export(projects)
+
+
+def test_no_bookmark_of_watch_passes_an_outage(projects):
+    session = long_session(projects)
+    with Receiver(lambda _: Answer(401)) as receiver, watching("--endpoint", receiver.url, "--since", "1h"):
+        eventually(lambda: any("traces" in request.path for request in receiver.requests))
+        receiver.fault = lambda _: None
+        eventually(lambda: len(receiver.spans) == session.spans, seconds=10)
+
+
+def test_no_bookmark_passes_a_prompt_that_is_not_ready(projects):
+    session = plain(projects, start=time.time() - 20)
+    register(projects, session.id)
+    session.main.spawn(background=True).die()  # No notice comes, so it waits for a long quiet.
+    session.main.reply()
+    quieten(session)
+    for _ in range(2):
+        another_prompt(session)
+    with Receiver() as receiver:
+        hook_in_process(session.main.path, receiver)
+        assert len(receiver.spans) < session.spans
+        with patch("time.time", return_value=time.time() + 200):
+            hook_in_process(session.main.path, receiver)
+    assert len(receiver.spans) == session.spans
 
 
 def test_a_new_destination_is_sent_what_lies_before_anothers_bookmark(projects):
