@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from benchmarks import guard, history, stored
+from benchmarks import growth, guard, history, stored
 from benchmarks.measure import cores, cpu_share, median, once, timed
 from subagent_otel.text import plural
 from tests.receiver import Receiver, eventually
@@ -189,8 +189,8 @@ def history_and_records(scratch, ccusage, histories):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help="Any of: peers, shapes, live, guard, stored. Default: all.")
-    parts = parser.parse_args().parts or ["peers", "shapes", "live", "guard", "stored"]
+    parser.add_argument("parts", nargs="*", help="Any of: peers, shapes, live, guard, stored, growth. Default: all.")
+    parts = parser.parse_args().parts or ["peers", "shapes", "live", "guard", "stored", "growth"]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if "peers" in parts:
@@ -203,7 +203,9 @@ def main():
         print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}")
         if "guard" in parts:
             guard_hooks(scratch)
-        if parts == ["guard"]:
+        if "growth" in parts:
+            growth.print_table(scratch)
+        if set(parts) <= {"guard", "growth"}:
             return
         small = make(scratch, "history/projects", history.history)
         large = make(scratch, "large/projects", lambda projects: history.history(projects, 100))
