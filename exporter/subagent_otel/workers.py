@@ -65,8 +65,7 @@ def shared_out(
 
     A program that calls us as a library needs no main guard for this, and can have threads.
     """
-    whole = sum(map(weight, tasks))
-    if whole < _WORTH_IT or workers == 1 or not can_fork():
+    if workers == 1 or len(tasks) == 1 or (whole := sum(map(weight, tasks))) < _WORTH_IT or not can_fork():
         return list(map(work, tasks))
     shares = chunks_of(tasks, weight, size=whole / (workers or _cores()))
 

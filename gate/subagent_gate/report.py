@@ -131,7 +131,7 @@ class Report(NamedTuple):
     def verdict(self) -> Verdict:
         if self.unreadable or not self.inputs:
             return Verdict.UNJUDGED
-        return max((each.verdict for each in self.inputs), key=lambda verdict: verdict.exit_code)
+        return max({each.verdict for each in self.inputs}, key=lambda verdict: verdict.exit_code)
 
     @property
     def retryable(self) -> bool:

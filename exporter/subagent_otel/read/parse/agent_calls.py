@@ -31,7 +31,7 @@ _REFUSED_BY = {
 
 def _first(record: Json, *keys: str) -> object:
     """The same thing has had several names."""
-    return next((record[key] for key in keys if record.get(key)), None)
+    return next(filter(None, map(record.get, keys)), None)
 
 
 def request(tool: str, arguments: Json, keep: Keep) -> AgentRequest:

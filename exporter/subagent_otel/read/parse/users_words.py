@@ -1,10 +1,11 @@
 """Claude Code makes some titles, ids and names out of the user's words. Those are content, and are left out here."""
 
 import re
+from functools import lru_cache
 
 # The ids of version 1.0 are UUIDs, and have no words.
 _WORDS_IN_ID = re.compile(r"(?![0-9a-f-]{36}$)a([\w-]+)-([0-9a-f]+)")
-_WORDS_IN_FILE_NAME = re.compile(r"(?<=agent-a)[\w-]+-(?=[0-9a-f]+\.(jsonl|meta\.json)$)")
+_WORDS_IN_FILE_NAME = re.compile(r"agent-a[\w-]+-(?=[0-9a-f]+\.(jsonl|meta\.json)$)")
 _WORDS_IN_BRANCH = re.compile(r"(worktree-(?:job|bg))-.+-([0-9a-f]{8})")
 
 
@@ -21,7 +22,7 @@ def id_without_words(agent_id: str) -> str:
 
 def path_without_words(path: str) -> str:
     """A shell still finds the file by it."""
-    return _WORDS_IN_FILE_NAME.sub("*", path)
+    return _WORDS_IN_FILE_NAME.sub("agent-a*", path)
 
 
 def branch_without_words(branch: str) -> str:
@@ -29,6 +30,7 @@ def branch_without_words(branch: str) -> str:
     return f"{match[1]}-{match[2]}" if match else branch
 
 
+@lru_cache(maxsize=256)
 def outside_worktree(folder: str) -> str:
     """The checkout that a worktree of Claude Code's was made from."""
     return re.sub(r"[/\\]\.claude[/\\]worktrees[/\\].*", "", folder)
