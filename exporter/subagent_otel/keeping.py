@@ -76,8 +76,8 @@ class Keeper:
         self, reader: "Reader", cached: MakeCached | None, leaves_the_long: bool
     ) -> tuple[dict[str, str], list[DatedProblem]]:
         """Also returns the stamp of each session on disk."""
-        from subagent_otel.parallel import in_chunks
         from subagent_otel.store.history.changes import mark_as_gone, store
+        from subagent_otel.workers import in_chunks
 
         known = self.history.stamps()
         found = reader.find_below(self.folder)

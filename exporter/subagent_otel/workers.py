@@ -6,11 +6,18 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
 
+
+class HasWeight(Protocol):
+    @property
+    def weight(self) -> int: ...
+
+
+_Weighed = TypeVar("_Weighed", bound=HasWeight)
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
@@ -56,6 +63,16 @@ def can_fork() -> bool:
     with suppress(OSError):
         return len(os.listdir("/proc/self/task")) == 1
     return False
+
+
+def in_chunks(
+    work: Callable[[Sequence[_Weighed]], _Result], tasks: Sequence[_Weighed], workers: int = 0
+) -> Iterator[_Result]:
+    """`work` on one chunk of tasks after another, in order. It, the tasks and its results must pickle."""
+    chunks = chunks_of(tasks, lambda task: task.weight)
+    weights = [sum(task.weight for task in chunk) for chunk in chunks]
+    with Workers(work, processes_for(weights, workers)) as pool:
+        yield from pool.map_heaviest_first(chunks, weights)
 
 
 def shared_out(
@@ -110,17 +127,34 @@ class Workers(Generic[_Task, _Result]):
             return
         for task in tasks:
             self._pending.append(self._pool.submit(_do, task))
-            if len(self._pending) > 3 * self._count:
-                yield self._pending.popleft().result()
-        while self._pending:
-            yield self._pending.popleft().result()
+            yield from self._results(but=3 * self._count)
+        yield from self._results()
+
+    def map_heaviest_first(self, tasks: Sequence[_Task], weights: Sequence[int]) -> Iterator[_Result]:
+        """As `map`. The heaviest of each batch start first, so that no worker is left alone with one at the end."""
+        if not self._pool:
+            yield from self.map(tasks)
+            return
+        batch = 6 * self._count
+        for start in range(0, len(tasks), batch):
+            places = range(len(tasks))[start : start + batch]
+            heaviest_first = sorted(places, key=lambda place: -weights[place])
+            started = {place: self._pool.submit(_do, tasks[place]) for place in heaviest_first}
+            self._pending.extend(started.pop(place) for place in places)
+            yield from self._results(but=batch // 2)
+        yield from self._results()
 
     def start_all(self, tasks: Iterable[_Task]) -> Iterator[_Result]:
         """As `map`, but they are at work before the first result is asked for."""
         if not self._pool:
             return self.map(tasks)
         self._pending.extend(self._pool.submit(_do, task) for task in tasks)
-        return self.map([])
+        return self._results()
+
+    def _results(self, but: int = 0) -> Iterator[_Result]:
+        """Of all the tasks that were started `but` the last few."""
+        while len(self._pending) > but:
+            yield self._pending.popleft().result()
 
 
 def _cores() -> int:

@@ -8,9 +8,15 @@ from subagent_gate.report import MAX_ROWS, Judgement, Report
 from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
 from subagent_otel.read.reader import Found, Reader, Source, nothing_found
-from subagent_otel.workers import Workers, chunks_of, processes_for
+from subagent_otel.workers import in_chunks
 
-_Together = list[Source]  # Sources that have a session in common.
+
+class _Together(list[Source]):
+    """Sources that have a session in common."""
+
+    @property
+    def weight(self) -> int:
+        return sum(source.weight for source in self)
 
 
 class Wanted(Frozen):
@@ -56,26 +62,19 @@ def judge_paths(found: Found, reader: Reader, policy: Policy, wanted: Wanted) ->
     problems = [str(problem) for problem in found.problems]
     answered: set[str] = set()
     room = MAX_ROWS
-    chunks = chunks_of(_together(found.sources), _weight)
-    processes = processes_for([sum(map(_weight, chunk)) for chunk in chunks], workers=0)
-    with Workers(_Judge(reader, policy, wanted).judge, processes) as workers:
-        for judged in workers.map(chunks):
-            invocations += judged.invocations
-            problems += judged.problems
-            answered |= judged.unreadable_sessions
-            for judgement in judged.judgements:
-                agents = judgement.agents if wanted.agents else ()
-                inputs.append(judgement._replace(rows=judgement.rows[:room], agents=agents))
-                room -= len(inputs[-1].rows)
-                answered.add(judgement.session)
+    for judged in in_chunks(_Judge(reader, policy, wanted).judge, _together(found.sources)):
+        invocations += judged.invocations
+        problems += judged.problems
+        answered |= judged.unreadable_sessions
+        for judgement in judged.judgements:
+            agents = judgement.agents if wanted.agents else ()
+            inputs.append(judgement._replace(rows=judgement.rows[:room], agents=agents))
+            room -= len(inputs[-1].rows)
+            answered.add(judgement.session)
     for path, sessions in found.sessions_by_path.items():
         if not sessions & answered:
             problems.append(str(nothing_found([path])))
     return Report(policy.name, tuple(inputs), tuple(dict.fromkeys(problems))), invocations
-
-
-def _weight(sources: _Together) -> int:
-    return sum(source.weight for source in sources)
 
 
 def _together(sources: Iterable[Source]) -> list[_Together]:
@@ -86,7 +85,7 @@ def _together(sources: Iterable[Source]) -> list[_Together]:
         if known:
             group = known[0]
         else:
-            group = []
+            group = _Together()
             groups.append(group)
         for other in known:
             if other is not group:

@@ -57,7 +57,7 @@ def receiver(home, monkeypatch):
     with Receiver() as receiver:
         variables = {
             "PATH": f"{fake_claude(home / 'bin').parent}:{BIN}:/usr/bin:/bin",
-            "RECORDING": str(recording("killed-budget")),
+            "RECORDING": str(shifted("killed-budget", home / "next", time.time() - 60)),
             "SESSION": rows("run.jsonl")[-1]["session_id"],
             "SLACK_URL": receiver.webhook,
             "TZ": "UTC",

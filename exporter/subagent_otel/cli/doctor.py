@@ -20,13 +20,13 @@ from subagent_otel.deliver.retries import paused
 from subagent_otel.errors import Problem
 from subagent_otel.folders import config_file, history_file, state_folder
 from subagent_otel.notes import Notes
-from subagent_otel.parallel import in_chunks
 from subagent_otel.read.glance import projects_folder
 from subagent_otel.read.reader import Reader, Source
 from subagent_otel.settings import CERTIFICATES, Settings, variables_for
 from subagent_otel.store.database import Database
 from subagent_otel.store.history.inventory import Inventory, inventory
 from subagent_otel.text import harmless, plural
+from subagent_otel.workers import in_chunks
 
 _FROM_ENVIRONMENT = {
     **{

@@ -11,11 +11,11 @@ from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
 from subagent_otel.model import Run
 from subagent_otel.notes import Notes
-from subagent_otel.parallel import in_chunks
 from subagent_otel.read.reader import Found, Keep, ParseCache, Reader, Source, nothing_found
 from subagent_otel.settings import Settings
 from subagent_otel.view.summarize import Included, summarize
 from subagent_otel.view.summary import SessionSummary
+from subagent_otel.workers import in_chunks
 
 _BYTES_A_CALL = 10_000
 

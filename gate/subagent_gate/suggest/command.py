@@ -12,11 +12,11 @@ from subagent_otel.console import UNUSABLE, tell
 from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
 from subagent_otel.keeping import has_any_sessions, keeper_for
-from subagent_otel.parallel import in_chunks
 from subagent_otel.read.reader import Found, Liveness, Reader, Source
 from subagent_otel.settings import Settings
 from subagent_otel.store.history.database import UnusableHistory
 from subagent_otel.store.history.sessions import unpack_session
+from subagent_otel.workers import in_chunks
 
 
 class _Past:

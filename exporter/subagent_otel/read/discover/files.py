@@ -45,6 +45,9 @@ class Role(IntEnum):
     HISTORY = auto()
 
 
+_STORED = (Role.RECORD, Role.HISTORY)
+
+
 class File(Frozen, order=True):
     path: str
     role: Role
@@ -55,7 +58,7 @@ class File(Frozen, order=True):
 
     @property
     def size_as_a_transcript(self) -> int:
-        if self.role >= Role.RECORD:
+        if self.role in _STORED:
             return self.size * _DENSITY
         return self.size
 

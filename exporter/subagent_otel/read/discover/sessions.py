@@ -24,6 +24,7 @@ class SessionFinder:
         self._groups_by_folder: dict[str, dict[str, Group]] = {}
         self._time = time.time()
         self._processes = Processes()
+        self._config_folders: dict[str, str] = {}  # By a path that is in one.
         self._has_registrations: dict[str, bool] = {}  # By config folder.
         self._read_registrations(config)
 
@@ -74,7 +75,9 @@ class SessionFinder:
 
     def _look_for_processes(self, path: str) -> bool:
         """Returns whether its config folder has registrations."""
-        return self._read_registrations(config_folder_of(path))
+        if path not in self._config_folders:
+            self._config_folders[path] = config_folder_of(path)
+        return self._read_registrations(self._config_folders[path])
 
     def _read_registrations(self, config: str) -> bool:
         if config not in self._has_registrations:
