@@ -1,5 +1,6 @@
 """What both commands do at their outermost edge: say things safely, and exit with the right code."""
 
+import gc
 import io
 import os
 import sys
@@ -62,4 +63,5 @@ def run(command: click.Command, name: str) -> NoReturn:
         if os.environ.get("SUBAGENT_OTEL_DEBUG"):
             sys.excepthook(*sys.exc_info())
         tell(apology(name, error))
+    gc.freeze()  # Else Python would look through every object for garbage, several times, on its way out.
     sys.exit(code)

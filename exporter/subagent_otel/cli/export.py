@@ -16,7 +16,7 @@ from subagent_otel.deliver.destinations.file import TraceFile
 from subagent_otel.deliver.inputs import Files, Queue
 from subagent_otel.deliver.report import DeliveryReport
 from subagent_otel.deliver.service import Progress, deliver
-from subagent_otel.read.reader import Found, IsUnchanged, Reader, nothing_found
+from subagent_otel.read.reader import Found, IsUnchanged, Keep, Reader, nothing_found
 from subagent_otel.settings import WITHOUT_BACKEND, WITHOUT_DESTINATIONS, Settings
 from subagent_otel.telemetry.ids import Parent, parent_of
 from subagent_otel.text import plural
@@ -94,7 +94,9 @@ class _Export:
         self._settings = settings
         self._since = since
         self._parent = parent
-        self._reader = options.reader(settings, settings.content == "full")
+        self._reader = options.reader_that_keeps(
+            Keep.EVERYTHING if settings.content == "full" else Keep.OUTCOMES, settings
+        )
         self._paths = paths or [_default_path(self._reader, since)]
         self._pipes = [path for path in paths if _can_be_read_only_once(path)]
         self._piped = self._reader.find(self._pipes)

@@ -17,15 +17,13 @@ def input_tokens(block: dict[str, Any]) -> int:
 def api_usage(block: dict[str, Any]) -> Usage:
     cache_writes = block.get("cache_creation") or {}
     server_tools = block.get("server_tool_use") or {}
-    usage = Usage(
-        uncached=int(block.get("input_tokens") or 0),
-        cache_read=int(block.get("cache_read_input_tokens") or 0),
-        cache_write=int(block.get("cache_creation_input_tokens") or 0),
-        output=int(block.get("output_tokens") or 0),
-        cache_write_1h=int(cache_writes.get("ephemeral_1h_input_tokens") or 0),
-        searches=int(server_tools.get("web_search_requests") or 0),
-    )
-    return checked(usage)
+    uncached = int(block.get("input_tokens") or 0)
+    cache_read = int(block.get("cache_read_input_tokens") or 0)
+    cache_write = int(block.get("cache_creation_input_tokens") or 0)
+    output = int(block.get("output_tokens") or 0)
+    cache_write_1h = int(cache_writes.get("ephemeral_1h_input_tokens") or 0)
+    searches = int(server_tools.get("web_search_requests") or 0)
+    return checked(Usage(uncached, cache_read, cache_write, output, cache_write_1h, searches))
 
 
 def checked(usage: Usage) -> Usage:
