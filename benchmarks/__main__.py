@@ -98,23 +98,22 @@ def against_peers(scratch, peers, small, large):
     def compare(work, ours, against, theirs):
         row(work, ours, against, theirs, in_words(ours.seconds / theirs.seconds))
 
+    peer = [peers / "agent-session-otel", "export", "--vendor", "claude-code", "--format", "json"]
+    peer += ["--output", scratch / "peer.json", "--claude-code-root"]
     ours = sent(export(path), spans, 7)
-    peer = [peers / "agent-session-otel", "export", "--vendor", "claude-code", "--claude-code-root", path]
-    peer += ["--format", "json", "--output", scratch / "peer.json"]
-    compare("`export` over OTLP/HTTP", ours, "agent-session-otel 0.2.0, to a file", timed(*peer, runs=3))
+    compare("`export` over OTLP/HTTP", ours, "agent-session-otel 0.2.0, to a file", timed(*peer, path, runs=3))
     compare("`export` over OTLP/HTTP", ours, "A bare orjson parse", timed(PYTHON, "-c", PARSE, path))
     compare("`export` with nothing new", again(path), "The full export", ours)
     tenfold = sent(export(large_path), large_spans, 3)
-    compare("`export`, ten times the history", tenfold, "One history", ours)
-    compare("The same with nothing new", again(large_path), "Its full export", tenfold)
-    gate = timed(GATE, path, allowed=(1,), runs=9)
-    theirs = timed(peers / "agentrace", "--dir", path, "check", allowed=(0, 1), runs=9)
-    compare("`subagent-gate DIR`", gate, "agentrace-cli 0.1.0", theirs)
     compare(
-        "`subagent-gate`, ten times the history", timed(GATE, large_path, allowed=(1,), runs=3), "One history", gate
+        "`export`, ten times the history", tenfold, "agent-session-otel 0.2.0, to a file", once([*peer, large_path])
     )
+    compare("The same with nothing new", again(large_path), "Its full export", tenfold)
+    for work, folder, runs in [("`subagent-gate DIR`", path, 9), ("The same, ten times the history", large_path, 3)]:
+        theirs = timed(peers / "agentrace", "--dir", folder, "check", allowed=(0, 1), runs=runs)
+        compare(work, timed(GATE, folder, allowed=(1,), runs=runs), "agentrace-cli 0.1.0", theirs)
     start = timed(PYTHON, "-c", "import click, orjson", runs=31)
-    compare("`subagent-gate` on one run", timed(GATE, RUN, runs=31), '`python -c "import click, orjson"`', start)
+    compare("`subagent-gate` on one invocation", timed(GATE, RUN, runs=31), '`python -c "import click, orjson"`', start)
 
 
 def by_shape(scratch, shapes):
@@ -137,7 +136,7 @@ def wrapper(scratch):
     child.chmod(0o755)
     command = [child, "-p", "--output-format", "stream-json"]
     wrapped = timed(GATE, "--projects", RUN.with_name("projects"), "--", *command, runs=15)
-    row("The wrapper adds to a run", f"{wrapped.seconds - timed(*command, runs=15).seconds:.3f} s")
+    row("The wrapper adds to its command", f"{wrapped.seconds - timed(*command, runs=15).seconds:.3f} s")
 
 
 def watching(projects):
@@ -215,7 +214,7 @@ def main():
             history_and_records(scratch, ccusage, [small, large])
         if "shapes" in parts:
             shapes = {
-                "One run": (RUN, RUN_SPANS, "4 subagents"),
+                "One invocation": (RUN, RUN_SPANS, "4 subagents"),
                 "History": small,
                 "Large history": large,
                 "One huge session": make(scratch, "huge", history.huge_session),

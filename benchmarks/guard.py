@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from functools import partial
 
 from benchmarks.measure import median, once
 from tests.support import BIN
@@ -17,9 +18,10 @@ max_agent_repeats = 100_000
 max_spawned = 100_000
 max_depth = 9
 max_cost = 100_000
-recover = 1
+recover = 5
 """
 RUNS = 61
+RECOVERIES = 5
 OUTPUT = "x" * 5000  # A usual tool result.
 
 
@@ -45,12 +47,29 @@ def rows(session, scratch):
         "at an agent's start": ("SubagentStart", caller),
     }
     for title, (name, fields) in events.items():
-        hooks, bare = [], []
-        for _ in range(RUNS):
-            agent.work(OUTPUT)
-            hooks.append(send(name, **fields))
-            bare.append(once([sys.executable, "-c", "pass"]))
-        yield title, median(hooks.pop, RUNS), median(bare.pop, RUNS)
-    state = json.loads(next(scratch.glob(f"subagent-guard-*/{session.id}/agent-{agent.id}")).read_text())
-    if not state["tally"]["cost"]:
+        yield title, *_beside_python(partial(agent.work, OUTPUT), partial(send, name, **fields), RUNS)
+
+    def lose_another():
+        """A turn limit is retried with no pause."""
+        lost = session.main.spawn(f"task {session.token('')}")
+        lost.work(OUTPUT)
+        lost.line("attachment", attachment={"type": "max_turns_reached"})
+        session.main.hand_back(lost)
+
+    agent.reply()
+    session.main.hand_back(agent)
+    yield "at the end, asking for a retry", *_beside_python(lose_another, partial(send, "Stop"), RECOVERIES)
+    (store,) = scratch.glob(f"subagent-guard-*/{session.id}")
+    if not json.loads((store / f"agent-{agent.id}").read_text())["tally"]["cost"]:
         sys.exit("the guard priced nothing, so these are not the times of a hook at work")
+    if len(json.loads((store / f"session-{session.id}").read_text())["tries"]) != RECOVERIES:
+        sys.exit("the guard did not ask for every retry")
+
+
+def _beside_python(prepare, hook, runs):
+    hooks, bare = [], []
+    for _ in range(runs):
+        prepare()
+        hooks.append(hook())
+        bare.append(once([sys.executable, "-c", "pass"]))
+    return median(hooks.pop, runs), median(bare.pop, runs)

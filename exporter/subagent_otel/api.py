@@ -27,6 +27,7 @@ Path = str | os.PathLike[str]
 class Exported(NamedTuple):
     traces: list[str]  # The ids of those that were sent now. One that the destination has is not sent again.
     warnings: list[str]
+    alerts: int  # How many were posted to the webhook now.
 
 
 def load(
@@ -93,7 +94,9 @@ def export(
     if report.waiting:
         waiting = plural(report.waiting, "prompt")
         warnings.append(f"{waiting} left for later, as still running. Export again when it has ended.")
-    return Exported([sent.about.trace for sent in report.traces.listed] if report.traces else [], warnings)
+    traces = [sent.about.trace for sent in report.traces.listed] if report.traces else []
+    webhook = report.receipts.get("webhook")
+    return Exported(traces, warnings, alerts=webhook.items if webhook else 0)
 
 
 def _send(invocations: Sequence[Invocation], destinations: "Sequence[Destination]", workers: int) -> "DeliveryReport":

@@ -144,9 +144,11 @@ class Publisher:
             return
         for warning in sent.warnings:
             self.warn(warning)
+        if sent.alerts:
+            self._tell(f"Posted {plural(sent.alerts, 'alert')} to the webhook.")
         if len(sent.traces) == 1:
             self._tell(f"Exported trace {sent.traces[0]}.")
-        else:
+        elif sent.traces or not sent.alerts:
             self._tell(f"Exported {plural(len(sent.traces), 'trace')}.")
 
 

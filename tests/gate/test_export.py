@@ -1,10 +1,11 @@
 import threading
+import time
 
 import pytest
 
 from tests.gate.support import fake_claude
 from tests.receiver import Answer, Receiver
-from tests.support import gate, output, recording, subagents
+from tests.support import gate, output, recording, shifted, subagents
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 PIPELINE = {
@@ -27,6 +28,14 @@ def test_a_lost_run_is_sent_and_joins_the_pipelines_trace(home, wrapped):
     (root,) = [span for span in receiver.spans if span.get("parentSpanId") == SPAN]
     resource = root["resource"]
     assert (resource["cicd.pipeline.name"], resource["vcs.ref.head.revision"]) == ("Review", "a" * 40)
+
+
+def test_with_only_a_webhook_it_tells_of_the_alert(home):
+    run = shifted("killed-budget", home / "run", time.time() - 60)
+    with Receiver() as receiver:
+        done = gate("--export", run / "stdout.jsonl", env={"SUBAGENT_OTEL_WEBHOOK": receiver.webhook})
+    assert len(receiver.messages) == 1
+    assert done.stderr.splitlines()[-1] == "Posted 1 alert to the webhook."
 
 
 def test_nothing_is_sent_without_the_flag():

@@ -11,7 +11,7 @@ from subagent_gate.guard.state import State
 from subagent_gate.recovery import Attempts
 from subagent_otel.cost.prices import Prices
 from subagent_otel.model import Invocation, Kind, Run
-from subagent_otel.read.reader import Liveness, Reader
+from subagent_otel.read.reader import Keep, Liveness, Reader
 from subagent_otel.text import who
 
 _LAST_LINES = 0.25  # Seconds. Claude Code writes its lines up to 100 ms late.
@@ -47,7 +47,7 @@ def _current(earlier: State) -> Iterator[State]:
 
 
 def _read_this_invocation(state: State) -> Invocation | None:
-    reader = Reader(Liveness(0, assume_ended=True), Prices(state.prices_file))
+    reader = Reader(Liveness(0, assume_ended=True), Prices(state.prices_file), keep=Keep.OUTCOMES)
     for invocation in reader.load(reader.find([state.event.transcript]).sources).invocations:
         if invocation.session == state.event.session and invocation.transcripts:
             return invocation.only([each for each in invocation.prompts if each.main.end >= state.session.began])
