@@ -135,7 +135,9 @@ def keep_one(
 
     if not is_kept(settings, source) or any(each.provenance for each in invocations):
         return ""
-    snapshot = _snapshot(source, invocations, settings.settle, cached=None)
+    # With no stamp it is read again in the end. Its earlier prompts may be as an older release read them.
+    stamp = _stamp(source, settings.settle) if has_every_prompt else ""
+    snapshot = _snapshot(source, invocations, stamp, cached=None)
     try:
         with keeper_for(settings) as keeper:
             store(keeper.history, [snapshot._replace(has_every_prompt=has_every_prompt)])
@@ -177,15 +179,13 @@ def _read(
         damaged = [nothing_found([each.name]) for each in invocations if each.ended and not each.prompts]
         problems += [DatedProblem(problem, source.modified) for problem in [*unread, *damaged]]
         if not unread:
-            snapshot = _snapshot(source, invocations, reader.liveness.settle, cached)
             # With no stamp it is read again, so its problem is told again.
-            snapshots.append(snapshot._replace(stamp="") if damaged else snapshot)
+            stamp = "" if damaged else _stamp(source, reader.liveness.settle)
+            snapshots.append(_snapshot(source, invocations, stamp, cached))
     return snapshots, problems
 
 
-def _snapshot(
-    source: "Source", invocations: Sequence[Invocation], settle: float, cached: MakeCached | None
-) -> "Snapshot":
+def _snapshot(source: "Source", invocations: Sequence[Invocation], stamp: str, cached: MakeCached | None) -> "Snapshot":
     from subagent_otel.read.reader import sizes_of
     from subagent_otel.store.history.changes import Snapshot
     from subagent_otel.store.history.sessions import pack_session, with_files_as_digests
@@ -195,4 +195,4 @@ def _snapshot(
         sessions[invocation.session] = pack_session(invocation)._replace(
             cached=cached(with_files_as_digests(invocation)) if cached else None
         )
-    return Snapshot(_stamp(source, settle), sizes_of(source), sessions)
+    return Snapshot(stamp, sizes_of(source), sessions)

@@ -32,11 +32,16 @@ class _Followed:
         self.since = since
         self.passages: Passages | None = Passages(reader)
         self._reader = reader
+        self._input: Input | None = None
         self._ended_at = math.inf  # The time of the last look at it, if that found it ended.
 
     @property
     def input(self) -> Input:
-        return input_of(self.source, self.since)._replace(source=self)
+        """Made once for all destinations, since that takes a pass over its files."""
+        input = self._input
+        if not input or input.source is not self.source:
+            input = self._input = input_of(self.source, self.since)
+        return input._replace(source=self)
 
     def read(self, destination: Destination, input: Input) -> Passage:
         source = self.source

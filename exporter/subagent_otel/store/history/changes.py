@@ -61,8 +61,7 @@ def _changes(history: History, snapshot: Snapshot) -> list[Change]:
     for row in rows:
         change = _Merge(history, row, snapshot, has_every_file).change()
         session = change.session._replace(
-            # Its earlier prompts may be as an older release read them.
-            stamp=snapshot.stamp if snapshot.has_every_prompt else "",
+            stamp=snapshot.stamp,
             revision=row.revision + 1,
             read_with=json.encode(sorted(known_files.keys() - {row.id})).decode(),
         )
