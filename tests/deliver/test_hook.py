@@ -26,7 +26,8 @@ def test_the_hook_sends_from_now_and_makes_up_for_an_outage(home, config):
         config.write_text(f'{config.read_text()}webhook = "{receiver.webhook}"')
         second = plain(projects, 3, start=time.time())
         assert "all was sent" in fire(hook_event("SessionEnd", second.main.path))
-    assert receiver.spans == export(second.main.path) + export(first.main.path)
+    earlier, later = export(first.main.path), export(second.main.path)
+    assert receiver.spans in (later + earlier, earlier + later)  # The first hook may still be there to send its own.
     assert receiver.taken[0].headers["api-key"] == "SECRET"
 
 
