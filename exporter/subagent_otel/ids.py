@@ -2,6 +2,12 @@
 
 from hashlib import blake2b
 
+KEY_BYTES = 8
+
+
+def key_of(name: str) -> bytes:
+    return blake2b(name.encode(errors="replace"), digest_size=KEY_BYTES).digest()
+
 
 def id_of_trace(prompt_id: str) -> str:
     return blake2b(prompt_id.encode(errors="replace"), digest_size=16).hexdigest()

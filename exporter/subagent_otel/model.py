@@ -15,6 +15,8 @@ from subagent_otel.model_names import same_model
 from subagent_otel.usage import Spend as Spend
 from subagent_otel.usage import Usage as Usage
 
+COUNTED_RUN = "counted#"  # It starts the id of a run that only `subagent_stats` tells of.
+
 
 class Kind(StrEnum):
     MAIN = "main"
@@ -352,6 +354,7 @@ class Result(Frozen):
     http_status: int = 0
     counters: Counters | None = None  # None if they are absent, or of a shape that is not known.
     last_turn_input: int = 0  # The main thread's input tokens in its last turn, by which its prompt can be found.
+    id: str = ""  # The same in a stream, and in its result saved alone.
 
 
 class Gap(Frozen):
@@ -398,6 +401,7 @@ class Invocation(Frozen):
     agent_types: tuple[str, ...] | None = None  # Those that were defined, if the input lists them.
     remainders: tuple[SharedRemainder, ...] = ()
     was_in_a_folder: bool = False  # Its output was found, and not named, so it may be any pipeline's.
+    is_a_repeat: bool = False  # Another input has its work. It is kept only for a fault that it shows.
     files: tuple[str, ...] = ()  # All that it was read from.
     # A record has no commands. It has what was found for each pattern that was required then, by the pattern's digest.
     matches: Mapping[str, Matches] = {}

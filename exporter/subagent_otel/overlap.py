@@ -1,129 +1,147 @@
 """Invocations that tell of the same work: copies of an output, its record, or the session that it is part of."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from subagent_otel.frozen import Frozen
-from subagent_otel.model import Invocation, Prompt
+from subagent_otel.marks import are_of_one_prompt, is_stand_in, marks_of
+from subagent_otel.model import Invocation, Mode, Prompt
 
 
-def once_each(invocations: Sequence[Invocation]) -> list[Invocation]:
-    """The fullest copy of each output, and then what no output stands for."""
-    outputs: list[Invocation] = []
-    for invocation in sorted(invocations, key=_fullness, reverse=True):
-        if invocation.result and not any(_is_a_copy(invocation, other) for other in outputs):
-            outputs.append(invocation)
-    told = {prompt.id for output in outputs if output.transcripts for prompt in output.prompts}
-    rests = [_without(told, invocation) for invocation in invocations if not invocation.result]
-    return [*sorted(outputs, key=start_of), *filter(None, rests)]
+def by_session(invocations: Iterable[Invocation]) -> Iterable[list[Invocation]]:
+    sessions: defaultdict[str | int, list[Invocation]] = defaultdict(list)
+    for number, invocation in enumerate(invocations):
+        sessions[invocation.session or number].append(invocation)
+    return sessions.values()
 
 
-def beside_records(
-    others: Sequence[Invocation], recorded: Sequence[Invocation], counted: Sequence[Invocation]
-) -> list[Invocation]:
-    """Each prompt once, and none of those that are `counted` already.
+def once_each(invocations: Iterable[Invocation]) -> list[Invocation]:
+    """Each prompt once, from the fullest input that has it.
 
-    A record wins, as it has what only its gate knew. If it was made without transcripts that are here, they win, and
-    it still says where they ran.
+    A record that loses still says where its prompts ran. An output that loses, and shows a fault that the winner does
+    not, is kept as a repeat.
     """
-    if not others and not counted and len(recorded) == 1:
-        return list(recorded)
-    of_records = _Told(recorded)
-    taken = _Told(counted)
     kept = []
-    for invocation in sorted([*recorded, *others], key=_standing, reverse=True):
-        repeated = {telling.prompt.id for telling in _tellings(invocation) if taken.same_as(telling)}
-        taken.add(invocation)
+    for of_session in by_session(invocations):
+        if len(of_session) == 1:
+            kept += of_session
+        else:
+            kept += _of_one_session(of_session)
+    return kept
+
+
+def _of_one_session(invocations: Sequence[Invocation]) -> list[Invocation]:
+    stored = _Told(each for each in invocations if each.provenance)
+    taken = _Told([])
+    kept = []
+    for invocation in _fullest_first(invocations):
+        same = {telling.prompt.id: taken.same_as(telling) for telling in _tellings(invocation)}
+        repeated = {id for id, tellings in same.items() if tellings}
+        if repeated and _shows_more_faults(invocation, [each for tellings in same.values() for each in tellings]):
+            kept.append(invocation._replace(is_a_repeat=True))
+            taken.add(invocation)
         if rest := _without(repeated, invocation):
-            kept.append(_where_it_ran(rest, of_records))
+            kept.append(_where_it_ran(rest, stored))
+            taken.add(rest)
     return sorted(kept, key=start_of)
-
-
-class _Telling(Frozen):
-    """A prompt has its true id only where its transcript was read."""
-
-    prompt: Prompt
-    first_call: str
-    total: object
-    last_turn: int  # As a result gives it. Its total can include earlier invocations, and this cannot.
-
-    def is_alike(self, other: "_Telling") -> bool:
-        if self.prompt.session != other.prompt.session:
-            return False
-        if self.first_call and other.first_call:
-            return self.first_call == other.first_call
-        one_has_a_transcript = self.prompt.main.has_transcript or other.prompt.main.has_transcript
-        are_lone_results = not (self.first_call or other.first_call or one_has_a_transcript)
-        has_its_total = bool(self.total) and self.total == other.total
-        has_its_last_turn = self.last_turn > 0 and self.last_turn == other.last_turn
-        return not are_lone_results and (has_its_total or has_its_last_turn)
-
-
-class _Told:
-    def __init__(self, invocations: Sequence[Invocation]) -> None:
-        self._by_id: dict[str, _Telling] = {}
-        self._without_transcripts: list[_Telling] = []
-        for invocation in invocations:
-            self.add(invocation)
-
-    def add(self, invocation: Invocation) -> None:
-        for telling in _tellings(invocation):
-            self._by_id.setdefault(telling.prompt.id, telling)
-            if not telling.prompt.main.has_transcript:
-                self._without_transcripts.append(telling)
-
-    def same_as(self, telling: _Telling) -> Prompt | None:
-        if same := self._by_id.get(telling.prompt.id):
-            return same.prompt
-        candidates = self._without_transcripts if telling.prompt.main.has_transcript else self._by_id.values()
-        return next((each.prompt for each in candidates if each.is_alike(telling)), None)
-
-
-def _tellings(invocation: Invocation) -> list[_Telling]:
-    totals = {id: (total.input, round(total.cost, 9)) for total in invocation.totals for id in total.prompts}
-    last_turn = invocation.result.last_turn_input if invocation.result else 0
-    return [
-        _Telling(
-            prompt=prompt,
-            first_call=next((call.id for call in prompt.main.calls if not call.purpose), ""),
-            total=totals.get(prompt.id),
-            last_turn=last_turn,
-        )
-        for prompt in invocation.prompts
-    ]
-
-
-def _standing(invocation: Invocation) -> tuple[bool, bool, bool, tuple[bool, int, bool]]:
-    return invocation.transcripts, bool(invocation.provenance), bool(invocation.result), _fullness(invocation)
-
-
-def _where_it_ran(invocation: Invocation, of_records: _Told) -> Invocation:
-    if invocation.provenance:
-        return invocation
-    prompts = []
-    for telling in _tellings(invocation):
-        same = of_records.same_as(telling) or telling.prompt
-        prompts.append(telling.prompt._replace(provenance=same.provenance, project=same.project))
-    as_observed = invocation.as_observed and _where_it_ran(invocation.as_observed, of_records)
-    return invocation._replace(prompts=tuple(prompts), as_observed=as_observed)
 
 
 def start_of(invocation: Invocation) -> float:
     return min((prompt.start for prompt in invocation.prompts), default=0.0)
 
 
-def _fullness(invocation: Invocation) -> tuple[bool, int, bool]:
-    calls = sum(len(run.calls) for prompt in invocation.prompts for run in prompt.runs)
-    return invocation.transcripts, calls, invocation.agent_types is not None
+class _Telling(Frozen):
+    """A prompt has its true id only where its transcript was read."""
+
+    invocation: Invocation
+    prompt: Prompt
+    marks: Sequence[str]
+    is_stand_in: bool
 
 
-def _is_a_copy(one: Invocation, other: Invocation) -> bool:
-    if one.session != other.session or one.result != other.result:
+def _tellings(invocation: Invocation) -> list[_Telling]:
+    return [
+        _Telling(invocation, prompt, marks_of(invocation, prompt), is_stand_in(invocation, prompt))
+        for prompt in invocation.prompts
+    ]
+
+
+class _Told:
+    def __init__(self, invocations: Iterable[Invocation]) -> None:
+        self._by_id: defaultdict[str, list[_Telling]] = defaultdict(list)
+        self._by_mark: defaultdict[str, list[_Telling]] = defaultdict(list)
+        for invocation in invocations:
+            self.add(invocation)
+
+    def add(self, invocation: Invocation) -> None:
+        for telling in _tellings(invocation):
+            self._by_id[telling.prompt.id].append(telling)
+            for mark in telling.marks:
+                self._by_mark[mark].append(telling)
+
+    def same_as(self, telling: _Telling) -> list[_Telling]:
+        """There can be several: output runs its prompts into one, and the transcripts do not."""
+        return self._by_id.get(telling.prompt.id) or [
+            each
+            for mark in telling.marks
+            for each in self._by_mark.get(mark, ())
+            if (telling.is_stand_in or each.is_stand_in)
+            and each.prompt.session == telling.prompt.session
+            and are_of_one_prompt(telling, each)
+        ]
+
+
+def _fullest_first(invocations: Sequence[Invocation]) -> list[Invocation]:
+    in_transcripts = {id for each in invocations if each.transcripts for id in _main_calls(each)}
+
+    def fullness(invocation: Invocation) -> tuple[float, ...]:
+        # A copy of the transcripts, or the history, can be from before the stream ended.
+        is_ahead = not in_transcripts.issuperset(_main_calls(invocation)[-1:])
+        return (
+            not invocation.is_a_repeat,
+            is_ahead,
+            invocation.transcripts,
+            bool(invocation.result),
+            sum(len(run.calls) for prompt in invocation.prompts for run in prompt.runs),
+            bool(invocation.totals),
+            invocation.agent_types is not None,
+            -sum(total.input for total in invocation.totals if invocation.result),  # The larger was carried on.
+            bool(invocation.provenance),  # A record has what only its gate knew.
+        )
+
+    return sorted(invocations, key=fullness, reverse=True)
+
+
+def _main_calls(invocation: Invocation) -> list[str]:
+    return [call.id for prompt in invocation.prompts for call in prompt.main.calls]
+
+
+def _shows_more_faults(invocation: Invocation, others: Sequence[_Telling]) -> bool:
+    if invocation.result is None:
         return False
-    if [prompt.id for prompt in one.prompts] == [prompt.id for prompt in other.prompts]:
+    if invocation.result.error and not any(map(_ended_in_error, others)):
         return True
-    # Without transcripts, a result that was saved by itself has only its figures in common with its stream.
-    totals = [total.models for total in one.totals]
-    return not one.transcripts and any(totals) and totals == [total.models for total in other.totals]
+    losses = {each.prompt.id: len(each.prompt.losses) for each in others}
+    return sum(len(prompt.losses) for prompt in invocation.prompts) > sum(losses.values())
+
+
+def _ended_in_error(telling: _Telling) -> bool:
+    if result := telling.invocation.result:
+        return bool(result.error)
+    return telling.prompt.mode is Mode.HEADLESS and telling.prompt.main.lost
+
+
+def _where_it_ran(invocation: Invocation, stored: _Told) -> Invocation:
+    if invocation.provenance:
+        return invocation
+    prompts = []
+    for telling in _tellings(invocation):
+        same = next(iter(stored.same_as(telling)), telling).prompt
+        prompts.append(
+            telling.prompt._replace(provenance=same.provenance, project=same.project or telling.prompt.project)
+        )
+    as_observed = invocation.as_observed and _where_it_ran(invocation.as_observed, stored)
+    return invocation._replace(prompts=tuple(prompts), as_observed=as_observed)
 
 
 def _without(told: set[str], session: Invocation) -> Invocation | None:

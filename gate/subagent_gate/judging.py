@@ -8,7 +8,7 @@ from subagent_gate.policy import Policy
 from subagent_gate.report import Finding, Judgement, Severity
 from subagent_gate.rules.table import RULES
 from subagent_gate.selectors import Selector, words_for_causes
-from subagent_gate.together import by_session
+from subagent_gate.together import judged_together
 from subagent_gate.weighing import Weighed, forgive, weigh, without_repeats
 from subagent_otel.model import Invocation, Outcome
 from subagent_otel.text import suggestion
@@ -19,7 +19,7 @@ _NEVER_LISTED = ("fork", "workflow-subagent")  # Agent types that every run has.
 def judge_each(invocations: Iterable[Invocation], policy: Policy, with_tables: bool = True) -> tuple[Judgement, ...]:
     """One for each session. Only `with_tables` does it list the agents that have no finding."""
     judgements = []
-    for parts in by_session(filter(_is_a_run, invocations)):
+    for parts in judged_together(filter(_is_a_run, invocations)):
         evidence = Evidence(parts)
         judgement = _judge(evidence, policy)
         if with_tables:
@@ -63,6 +63,7 @@ def _judge(evidence: Evidence, policy: Policy) -> Judgement:
         lost=len(evidence.losses),
         spend=evidence.spend,
         warnings=tuple(_undefined_types(evidence, policy)),
+        is_a_repeat=evidence.invocation.is_a_repeat,
     )
 
 

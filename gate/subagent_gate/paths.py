@@ -1,22 +1,14 @@
 """Judging the paths that a user names, however much history is below them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from subagent_gate.judging import judge_each
 from subagent_gate.policy import Policy
 from subagent_gate.report import MAX_ROWS, Judgement, Report
 from subagent_otel.frozen import Frozen
 from subagent_otel.model import Invocation
-from subagent_otel.read.reader import Found, Reader, Source, nothing_found
+from subagent_otel.read.reader import Found, Reader, Together, nothing_found, together
 from subagent_otel.workers import in_chunks
-
-
-class _Together(list[Source]):
-    """Sources that have a session in common."""
-
-    @property
-    def weight(self) -> int:
-        return sum(source.weight for source in self)
 
 
 class Wanted(Frozen):
@@ -41,7 +33,7 @@ class _Judge(Frozen):
     policy: Policy
     wanted: Wanted
 
-    def judge(self, chunk: Sequence[_Together]) -> _Judged:
+    def judge(self, chunk: Sequence[Together]) -> _Judged:
         judged = _Judged([], [], set(), [])
         for sources in chunk:
             invocations, problems = self.reader.load(sources)
@@ -62,7 +54,7 @@ def judge_paths(found: Found, reader: Reader, policy: Policy, wanted: Wanted) ->
     problems = [str(problem) for problem in found.problems]
     answered: set[str] = set()
     room = MAX_ROWS
-    for judged in in_chunks(_Judge(reader, policy, wanted).judge, _together(found.sources)):
+    for judged in in_chunks(_Judge(reader, policy, wanted).judge, together(found.sources)):
         invocations += judged.invocations
         problems += judged.problems
         answered |= judged.unreadable_sessions
@@ -75,22 +67,3 @@ def judge_paths(found: Found, reader: Reader, policy: Policy, wanted: Wanted) ->
         if not sessions & answered:
             problems.append(str(nothing_found([path])))
     return Report(policy.name, tuple(inputs), tuple(dict.fromkeys(problems))), invocations
-
-
-def _together(sources: Iterable[Source]) -> list[_Together]:
-    groups: list[_Together] = []
-    by_session: dict[str, _Together] = {}
-    for source in sources:
-        known = [by_session[session] for session in source.sessions if session in by_session]
-        if known:
-            group = known[0]
-        else:
-            group = _Together()
-            groups.append(group)
-        for other in known:
-            if other is not group:
-                group += other
-                other.clear()
-        group.append(source)
-        by_session.update({session: group for member in group for session in member.sessions})
-    return [group for group in groups if group]

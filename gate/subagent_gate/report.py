@@ -109,6 +109,7 @@ class Judgement(NamedTuple):
     agents: tuple[Agent, ...] = ()
     rows: tuple[TreeRow, ...] = ()
     row_count: int = 0  # With those that `rows` has no room for.
+    is_a_repeat: bool = False  # Another input has the same work, so its figures are not added.
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -190,15 +191,18 @@ class Report(NamedTuple):
 
     @property
     def subagents(self) -> int:
-        return sum(each.subagents for each in self.inputs)
+        return sum(each.subagents for each in self.inputs if not each.is_a_repeat)
 
     @property
     def lost(self) -> int:
-        return sum(each.lost for each in self.inputs)
+        most: dict[str, int] = {}  # By session. A repeat can show a loss that the other input does not.
+        for each in self.inputs:
+            most[each.session or each.name] = max(each.lost, most.get(each.session or each.name, 0))
+        return sum(most.values())
 
     @property
     def spend(self) -> Spend:
-        return total(each.spend for each in self.inputs)
+        return total(each.spend for each in self.inputs if not each.is_a_repeat)
 
 
 def total(parts: Iterable[Spend]) -> Spend:

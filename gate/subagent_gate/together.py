@@ -1,28 +1,18 @@
 """Which invocations are judged as one: those of one session, as after claude -p --resume."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from subagent_otel.model import Counters, Invocation, Prompt, Run
-from subagent_otel.overlap import once_each, start_of
+from subagent_otel.overlap import by_session, once_each
 
 
-def by_session(invocations: Iterable[Invocation]) -> Iterator[list[Invocation]]:
-    """Each list is oldest first, and has no prompt twice."""
-    sessions: defaultdict[str | int, list[Invocation]] = defaultdict(list)
-    for number, invocation in enumerate(invocations):
-        sessions[invocation.session or number].append(invocation)
-    for given in sessions.values():
-        parts: list[Invocation] = []
-        seen: set[str] = set()
-        for invocation in sorted(once_each(given), key=start_of):
-            ids = {prompt.id for prompt in invocation.prompts}
-            if ids & seen:
-                yield [invocation]  # Another account of the same work, such as a damaged copy. The worse one wins.
-            else:
-                parts.append(invocation)
-                seen |= ids
-        yield parts
+def judged_together(invocations: Iterable[Invocation]) -> Iterator[list[Invocation]]:
+    """Each list is oldest first, and has no prompt twice. A repeat is judged by itself, so that the worse one wins."""
+    for given in by_session(once_each(invocations)):
+        yield from ([each] for each in given if each.is_a_repeat)
+        if parts := [each for each in given if not each.is_a_repeat]:
+            yield parts
 
 
 def joined(parts: Sequence[Invocation]) -> Invocation:

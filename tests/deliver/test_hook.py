@@ -2,10 +2,12 @@
 
 import json
 import plistlib
+import re
 import time
 
 import pytest
 
+from subagent_otel.settings import Settings
 from tests.deliver.support import fire, hook_event
 from tests.receiver import Answer, Receiver
 from tests.support import ROOT, export, otel, output, recording
@@ -137,3 +139,15 @@ def test_alike_warnings_are_one_line(projects, command):
     done = otel(*command, projects)
     (line,) = [line for line in (done.stdout + done.stderr).splitlines() if "is missing" in line]
     assert line.endswith("(and 4 more like it)")
+
+
+def test_doctor_takes_every_setting_that_export_and_watch_do():
+    def settings_of(command):
+        flags = re.findall(r"^  --([\w-]+)", otel(command, "--help").stdout, re.MULTILINE)
+        return {flag for flag in flags if flag.replace("-", "_") in Settings._fields}
+
+    assert settings_of("doctor") == settings_of("export") | settings_of("watch")
+    with Receiver() as receiver:
+        done = otel("doctor", "--webhook", receiver.webhook)
+    assert "A webhook is set." in done.stdout
+    assert not receiver.requests

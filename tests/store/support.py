@@ -80,7 +80,7 @@ class Done(NamedTuple):
     stdout: str
 
 
-def _in_this_process(command, *args):
+def in_this_process(command, *args):
     done = CliRunner().invoke(command, list(map(str, args)), standalone_mode=False)
     if isinstance(done.exception, Problem):
         return Done(2, done.stdout)
@@ -90,18 +90,18 @@ def _in_this_process(command, *args):
 
 
 def quick_rows(*args):
-    return _in_this_process(show_command, *args, "--json", "--settle", "0")
+    return in_this_process(show_command, *args, "--json", "--settle", "0")
 
 
 def quick_spans(*args):
-    code, lines = _in_this_process(export_command, *args, "--out", "-", "--settle", "0")
+    code, lines = in_this_process(export_command, *args, "--out", "-", "--settle", "0")
     spans = flatten(map(json.loads, lines.splitlines()))
     return code, sorted(spans, key=lambda span: (span["traceId"], span["spanId"]))
 
 
 def quick_verdict(*args):
     """The report, without the names of its inputs."""
-    code, text = _in_this_process(gate_command, *args, "--format", "json")
+    code, text = in_this_process(gate_command, *args, "--format", "json")
     report = json.loads(text)
     findings = [finding | {"input": ""} for finding in report["findings"]]
     figures = [report[key] for key in ("verdict", "subagents", "lost", "counters_only", "cost", "cost_complete")]

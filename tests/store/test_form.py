@@ -29,6 +29,7 @@ LEFT_OUT = {
         "guessed_prices": PRICED,
         "remainders": PRICED,
         "was_in_a_folder": OF_A_READING,
+        "is_a_repeat": OF_A_READING,
         "as_observed": OF_A_READING,
     },
 }

@@ -13,6 +13,7 @@ import click
 
 from subagent_otel import __version__, urls
 from subagent_otel.cli import doctor_guard, hook_log, options
+from subagent_otel.deliver.alerts import Limits
 from subagent_otel.deliver.destinations.backend import Backend
 from subagent_otel.deliver.destinations.configured import configured, why_nobody_is_alerted
 from subagent_otel.deliver.replies import Status, Undelivered
@@ -44,7 +45,8 @@ class _Check(NamedTuple):
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
-@options.settings("endpoint", "protocol", "prices", "projects")
+@options.settings("endpoint", "protocol", "webhook", "trace_url", *Limits._fields)
+@options.settings("content", "detail", "prices", "projects", "settle", "workers")
 def doctor(paths: tuple[str, ...], **flags: str | None) -> int:
     """Check the set-up: settings, sessions, prices, history, endpoint and hooks. Exits 1 if something is wrong."""
     settings = options.resolved(flags)

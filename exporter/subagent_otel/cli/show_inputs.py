@@ -11,7 +11,7 @@ from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
 from subagent_otel.model import Run
 from subagent_otel.notes import Notes
-from subagent_otel.read.reader import Found, Keep, ParseCache, Reader, Source, nothing_found
+from subagent_otel.read.reader import Found, Keep, ParseCache, Reader, Source, Together, nothing_found, together
 from subagent_otel.settings import Settings
 from subagent_otel.view.summarize import Included, summarize
 from subagent_otel.view.summary import SessionSummary
@@ -32,6 +32,8 @@ class Summarizer(NamedTuple):
         summaries = Summaries(problems)
         summaries.notes = Notes(invocations)
         for invocation in invocations:
+            if invocation.is_a_repeat:
+                continue
             summaries.sessions.append(summarize(invocation, self.included))
             if self.lists_calls_of:
                 summaries.keep_full_runs(invocation, self.lists_calls_of)
@@ -40,7 +42,10 @@ class Summarizer(NamedTuple):
         return summaries
 
     def read_all(self, sources: Sequence[Source], workers: int) -> Iterable[Summaries]:
-        return in_chunks(self.read, sources, workers)
+        return in_chunks(self._read_together, together(sources), workers)
+
+    def _read_together(self, chunk: Sequence[Together]) -> Summaries:
+        return self.read([source for sources in chunk for source in sources])
 
     def read_first_used(self, sources: Sequence[Source]) -> Iterable[Summaries]:
         """A session that was only opened, or only cleared, has nothing to show."""

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from subagent_otel.deliver.accounting import identity, items
+from subagent_otel.deliver.accounting import items
 from subagent_otel.deliver.accounting.account import Account, AnyStanding, Standing
 from subagent_otel.deliver.alerts import has_vanished
 from subagent_otel.frozen import Frozen
+from subagent_otel.marks import is_stand_in, key_of_call
 from subagent_otel.model import Prompt
 from subagent_otel.store.entries import DUST, Amount, Item
 from subagent_otel.telemetry import metrics
@@ -23,7 +24,7 @@ class Part(Frozen):
         number = 1 + max((sent.part for sent in self.standing.entry.figures), default=0)
         first, *others = [items.of_figures(number, breakdown, figures) for breakdown, figures in self.figures.items()]
         if isinstance(prompt := self.standing.owner, Prompt):  # They may be found in another prompt later.
-            first = replace(first, key=b"".join(map(items.key_of_call, items.side_calls(prompt))))
+            first = replace(first, key=b"".join(map(key_of_call, items.side_calls(prompt))))
         return [first, *others]
 
 
@@ -72,7 +73,7 @@ def _knows_as_much(account: Account, standing: Standing[Prompt], more_tokens: in
         return False
     subject = standing.entry.subject
     lacks_the_total = subject.total is not None and not account.has_total
-    return not lacks_the_total and not identity.is_stand_in(account.invocation, standing.owner)
+    return not lacks_the_total and not is_stand_in(account.invocation, standing.owner)
 
 
 def _minus(seen: Figures, sent: Figures) -> Figures:

@@ -9,7 +9,7 @@ from subagent_otel.cost.prices import Prices
 from subagent_otel.cost.reconcile import price
 from subagent_otel.errors import Problem
 from subagent_otel.model import Invocation
-from subagent_otel.overlap import beside_records, once_each
+from subagent_otel.overlap import once_each
 from subagent_otel.read.assemble.liveness import Liveness
 from subagent_otel.read.cache import ParseCache
 from subagent_otel.read.discover import stored
@@ -20,7 +20,7 @@ from subagent_otel.read.discover.heads import Heads
 from subagent_otel.read.discover.plugins import is_plugin_on
 from subagent_otel.read.discover.records import bytes_of
 from subagent_otel.read.discover.saved_output import read_saved
-from subagent_otel.read.discover.source import Found, Source
+from subagent_otel.read.discover.source import Found, Source, Together, together
 from subagent_otel.read.discover.stored import sizes_of
 from subagent_otel.read.parse.keep import Keep
 from subagent_otel.read.parse.log import Log
@@ -38,8 +38,10 @@ __all__ = [
     "ParseCache",
     "Reader",
     "Source",
+    "Together",
     "nothing_found",
     "sizes_of",
+    "together",
 ]
 
 _REST = 60.0
@@ -90,7 +92,9 @@ class Reader:
 
         A folder that `is_unchanged` is skipped. `ignored` is a record that is about to be written again.
         """
-        return self._finder().paths(paths, is_unchanged, ignored)
+        found = self._finder().paths(paths, is_unchanged, ignored)
+        _note_increases([source.output for source in found.sources if source.output])
+        return found
 
     def find_with_the_gone(self, paths: Sequence[str], is_unchanged: IsUnchanged | None = None) -> Found:
         """If Claude Code's own folder is among the paths, also the sessions that the clean-up has taken from it."""
@@ -155,13 +159,12 @@ class Reader:
         return self._finder().is_live(session, transcript)
 
     def load(self, sources: Iterable[Source], cache: ParseCache | None = None) -> Loaded:
-        """An invocation for each output, and for each other session that has anything in it."""
+        """An invocation for each output, and for each other session that has anything in it. No work is in two."""
         sources = list(sources)
-        _note_increases([source.output for source in sources if source.output])
         workers = 1 if cache else self._workers
         parts = shared_out(lambda source: self._loaded(source, cache), sources, lambda source: source.weight, workers)
         return Loaded(
-            invocations=[invocation for part in parts for invocation in part.invocations],
+            invocations=once_each([invocation for part in parts for invocation in part.invocations]),
             problems=[problem for part in parts for problem in part.problems],
         )
 
@@ -174,9 +177,9 @@ class Reader:
             problems.append(problem)
         except MemoryError:
             problems.append(_out_of_memory(source))
-        if source.records or source.recorded_elsewhere:
+        if source.records:
             recorded = self._recorded(source.records, source.piped_record, problems)
-            invocations = beside_records(invocations, recorded, self._recorded(source.recorded_elsewhere, b"", []))
+            invocations = once_each([*recorded, *invocations])
         return Loaded(invocations, problems)
 
     def _recorded(self, files: Iterable[File], piped: bytes, problems: list[Problem]) -> list[Invocation]:

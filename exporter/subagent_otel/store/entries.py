@@ -1,20 +1,15 @@
 """What a destination has of one prompt, and how that is stored."""
 
 from collections.abc import Iterable, Sequence
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import orjson
 from msgspec import Struct, convert, json
 
+from subagent_otel.ids import KEY_BYTES
 from subagent_otel.usage import Usage
 
-KEY_BYTES = 8
 DUST = 1e-9  # Dollars: what adding floats leaves over.
-
-
-def key_of(name: str) -> bytes:
-    return blake2b(name.encode(errors="replace"), digest_size=KEY_BYTES).digest()
 
 
 class Amount(NamedTuple):

@@ -166,6 +166,7 @@ class StoredResult(Stored):
     http_status: Count = 0
     counters: StoredCounters | None = None
     last_turn_input: Count = 0
+    id: Label = ""
 
 
 class StoredGap(Stored):

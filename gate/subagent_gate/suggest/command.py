@@ -12,7 +12,7 @@ from subagent_otel.console import UNUSABLE, tell
 from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
 from subagent_otel.keeping import has_any_sessions, keeper_for
-from subagent_otel.read.reader import Found, Liveness, Reader, Source
+from subagent_otel.read.reader import Found, Liveness, Reader, Together, together
 from subagent_otel.settings import Settings
 from subagent_otel.store.history.database import UnusableHistory
 from subagent_otel.store.history.sessions import unpack_session
@@ -70,16 +70,17 @@ def _in_the_history(reader: Reader, settings: Settings) -> _Past:
 def _in_files(reader: Reader, found: Found, settings: Settings) -> _Past:
     past = _Past()
     past.problems += found.problems
-    for part in in_chunks(partial(_read, reader), found.sources, settings.workers):
+    for part in in_chunks(partial(_read, reader), together(found.sources), settings.workers):
         past.agents += part.agents
         past.sessions += part.sessions
         past.problems += part.problems
     return past
 
 
-def _read(reader: Reader, sources: Sequence[Source]) -> _Past:
+def _read(reader: Reader, chunk: Sequence[Together]) -> _Past:
     past = _Past()
-    invocations, past.problems = reader.load(sources)
+    invocations, past.problems = reader.load(source for sources in chunk for source in sources)
+    invocations = [each for each in invocations if not each.is_a_repeat]
     past.agents = past_agents(invocations)
     past.sessions = len(invocations)
     return past

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from subagent_gate.evidence import Evidence, type_of
 from subagent_gate.rules import figures
 from subagent_gate.rules.figures import NO_PRICE, NO_TRANSCRIPT, Figure
-from subagent_gate.together import by_session
+from subagent_gate.together import judged_together
 from subagent_otel.causes import GUARD
 from subagent_otel.model import Invocation, Outcome, Subagent
 
@@ -39,7 +39,7 @@ class PastAgent(NamedTuple):
 
 def past_agents(invocations: Iterable[Invocation]) -> list[PastAgent]:
     agents = []
-    for evidence in map(Evidence, filter(None, by_session(invocations))):
+    for evidence in map(Evidence, filter(None, judged_together(invocations))):
         ended = [subagent for subagent in evidence.subagents if subagent.last.outcome is not Outcome.RUNNING]
         agents += [_past_agent(evidence, subagent) for subagent in ended]
     return agents

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Generic, TypeVar
 
-from subagent_otel.deliver.accounting import identity, items
+from subagent_otel.deliver.accounting import items
 from subagent_otel.frozen import Frozen
+from subagent_otel.marks import mark_of_result, marks_of
 from subagent_otel.model import Invocation, Prompt, Remainder, SharedRemainder
 from subagent_otel.store.entries import Amount, Entry, SentPrompt
 
@@ -26,7 +27,8 @@ class Standing(Frozen, Generic[_Owner_co]):
     owner: _Owner_co  # With the ids under which it was first sent.
     entry: Entry  # Empty if nothing was.
     is_new: bool = True
-    shared: Entry | None = None  # A stand-in that has some of its calls too.
+    shared: Entry | None = None  # A stand-in that has some of its calls too. Only 0.2.0 and before sent it so.
+    marks: Sequence[str] = ()  # Set if it was sent under another id, perhaps as one with other prompts.
     names: Sequence[str] = ()  # To be recorded with anything that is sent of it.
 
     def keys(self) -> Counter[bytes]:
@@ -75,7 +77,8 @@ class Account(Frozen):
         owner = standing.owner
         if isinstance(owner, SharedRemainder):
             return subject._replace(trace=trace)
-        subject = subject._replace(trace=subject.trace or trace, marks=identity.marks_of(self.invocation, owner))
+        marks = standing.marks or marks_of(self.invocation, owner)
+        subject = subject._replace(trace=subject.trace or trace, marks=marks)
         if self.has_total and len(self.prompts) == 1 and not self.rest:
             spend = owner.total()
             subject = subject._replace(total=Amount.of(spend.usage, spend.cost))
@@ -122,10 +125,16 @@ class Account(Frozen):
         """This input can know less than an earlier one did: it may lack the total, or an agent's file."""
         if self.has_total and self.invocation.transcripts:
             return seen
+        if self.has_total and earlier_total and self._has_the_result_that_was_sent():
+            return min(earlier_total, seen, key=lambda total: total.tokens)  # The larger was carried on.
         known = earlier_total or sent
         if seen.tokens == known.tokens and earlier_total and not self.has_total:
             return earlier_total
         return seen if seen.tokens >= known.tokens else known
+
+    def _has_the_result_that_was_sent(self) -> bool:
+        mark = mark_of_result(self.invocation)
+        return any(mark in standing.entry.subject.marks for standing in self.prompts)
 
     def _cost_source(self, own: Remainder | None) -> str:
         if own:

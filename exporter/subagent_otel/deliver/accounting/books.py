@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 from subagent_otel.deliver.accounting import identity, items, remains, version_1
 from subagent_otel.deliver.accounting.account import DAY, Account, Standing, Times
+from subagent_otel.marks import are_of_one_prompt, has_calls, is_stand_in, marks_of
 from subagent_otel.model import Invocation, Outcome, Prompt, SharedRemainder, Total
 from subagent_otel.store.entries import Entry, SentPrompt
 from subagent_otel.store.ledger import Ledger
@@ -67,10 +69,9 @@ class Books:
     def _accounts(self, invocation: Invocation, times: Times) -> Iterator[Account]:
         first_seen = min(self._owed_since.get(invocation.session, times.now), times.now)
         blank = Account(invocation, times._replace(backfill_before=first_seen - DAY), (), self._names)
-        taken = {prompt.id for prompt in invocation.prompts}
         prompts = identity.with_side_calls_where_they_were_sent(invocation.prompts, self._entries)
         prompts = [prompt for prompt in prompts if not self._was_sent_as_several(invocation, prompt)]
-        standings = {prompt.id: self._standing(invocation, prompt, taken) for prompt in prompts}
+        standings = self._standings(invocation, prompts)
         totals = {id: total for total in invocation.totals for id in total.prompts}
         for id, standing in standings.items():
             if _has_a_truer_total(invocation, standing):
@@ -93,11 +94,24 @@ class Books:
                 yield self._with_total(blank, total, remainders[total.id])
 
     def _was_sent_as_several(self, invocation: Invocation, prompt: Prompt) -> bool:
-        """A stream runs its prompts into one, and the transcripts do not."""
-        if not identity.is_stand_in(invocation, prompt) or self._current(prompt.id):
+        """Output runs its prompts into one, and the transcripts do not."""
+        if not is_stand_in(invocation, prompt) or self._current(prompt.id):
             return False
-        marks = identity.marks_of(invocation, prompt)
-        return sum(identity.share_a_call(marks, each.subject.marks) for each in self._namesakes[prompt.session]) > 1
+        same = self._alike(invocation, prompt)
+        if len(same) != 1 or not _is_a_lone_result(invocation, prompt):
+            return len(same) > 1
+        # Prompts that were sent before their total was known: only the last is marked with anything of its result.
+        room = prompt.total().usage.input - same[0].amount.usage.input
+        others = [each for each in self._namesakes[prompt.session] if each is not same[0]]
+        return not same[0].subject.total and any(0 < each.amount.usage.input <= room for each in others)
+
+    def _alike(self, invocation: Invocation, prompt: Prompt) -> list[Entry]:
+        """The entries that are of it, under another id."""
+        namesakes = self._namesakes.get(prompt.session)
+        if not namesakes:
+            return []
+        marked = _subject(invocation, prompt)._replace(marks=marks_of(invocation, prompt))
+        return [each for each in namesakes if are_of_one_prompt(marked, each.subject)]
 
     def _with_total(self, account: Account, total: Total, remainder: SharedRemainder | None) -> Account:
         ids = _rest_ids(total)
@@ -119,39 +133,57 @@ class Books:
             return entry
         return None
 
-    def _standing(self, invocation: Invocation, prompt: Prompt, taken: set[str]) -> Standing[Prompt]:
-        """`taken` are the entries that a prompt of this invocation has as its own. Its own is added to them."""
+    def _standings(self, invocation: Invocation, prompts: Sequence[Prompt]) -> dict[str, Standing[Prompt]]:
+        """By prompt. Those that were sent as one, from their output, stay one."""
+        own_ids = {prompt.id for prompt in invocation.prompts}
+        standings = {}
+        sent_as: dict[str, tuple[Entry, list[Prompt]]] = {}  # By the entry's id.
+        for prompt in prompts:
+            entry = self._own_entry(prompt)
+            alike = [] if entry else self._alike(invocation, prompt)
+            if other := next((each for each in alike if each.subject.prompt not in own_ids), None):
+                sent_as.setdefault(other.subject.prompt, (other, []))[1].append(prompt)
+            else:
+                standings[prompt.id] = self._standing(invocation, prompt, entry)
+        for entry, parts in sent_as.values():
+            marks = [mark for part in parts for mark in marks_of(invocation, part)]
+            standing = self._standing(invocation, reduce(identity.as_one, parts), entry)
+            standings[parts[0].id] = standing._replace(marks=marks)
+        return {prompt.id: standings[prompt.id] for prompt in prompts if prompt.id in standings}
+
+    def _own_entry(self, prompt: Prompt) -> Entry | None:
         entry = self._current(prompt.id)
         if old := version_1.of_prompt(prompt, self._names):
-            entry = Entry.merged([old, entry]) if entry else old
-        namesakes = self._namesakes.get(prompt.session, [])
-        shares = entry.subject.shares if entry else ""
-        subject = SentPrompt(prompt.id, prompt.session, is_stand_in=identity.is_stand_in(invocation, prompt))
-        if not entry and namesakes:
-            marks = identity.marks_of(invocation, prompt)
-            marked = subject._replace(marks=marks)
-            spare = (each for each in namesakes if each.subject.prompt not in taken)
-            entry = next((each for each in spare if identity.are_of_one_prompt(marked, each.subject)), None)
-            sharing = (each for each in namesakes if identity.share_a_call(marks, each.subject.marks))
-            shares = "" if entry else next((each.subject.prompt for each in sharing), "")
+            return Entry.merged([old, entry]) if entry else old
+        return entry
+
+    def _standing(self, invocation: Invocation, prompt: Prompt, entry: Entry | None) -> Standing[Prompt]:
         names = remains.names_to_record(prompt)
-        shared = next((each for each in namesakes if each.subject.prompt == shares), None)
         if not entry:
-            entry = Entry(subject._replace(shares=shares, round=self._round))
-            return Standing(prompt, entry, shared=shared, names=names)
-        taken.add(entry.subject.prompt)
+            return Standing(prompt, Entry(_subject(invocation, prompt)._replace(round=self._round)), names=names)
+        namesakes = self._namesakes.get(prompt.session, [])
+        shared = next((each for each in namesakes if each.subject.prompt == entry.subject.shares), None)
         return Standing(identity.as_first_sent(prompt, entry), entry, is_new=False, shared=shared, names=names)
 
 
+def _subject(invocation: Invocation, prompt: Prompt) -> SentPrompt:
+    return SentPrompt(prompt.id, prompt.session, is_stand_in=is_stand_in(invocation, prompt))
+
+
+def _is_a_lone_result(invocation: Invocation, prompt: Prompt) -> bool:
+    return is_stand_in(invocation, prompt) and not any(prompt.calls())
+
+
 def _has_a_stand_in(invocation: Invocation) -> bool:
-    return any(identity.is_stand_in(invocation, prompt) for prompt in invocation.prompts)
+    return any(is_stand_in(invocation, prompt) for prompt in invocation.prompts)
 
 
 def _has_a_truer_total(invocation: Invocation, standing: Standing[Prompt]) -> bool:
     """A lone result's total can include the session's earlier invocations, and nothing in it says so."""
     subject = standing.entry.subject
-    is_a_lone_result = identity.is_stand_in(invocation, standing.owner) and not any(standing.owner.calls())
-    return is_a_lone_result and subject.total is not None and (identity.has_calls(subject) or not subject.is_stand_in)
+    if subject.total is None or not _is_a_lone_result(invocation, standing.owner):
+        return False
+    return has_calls(subject.marks) or not subject.is_stand_in
 
 
 def _rest_ids(total: Total) -> list[str]:

@@ -1,70 +1,29 @@
-"""Knowing a prompt and its runs again, in an input that gives them other ids.
+"""A prompt and its runs as they were first sent, from an input that gave them other ids."""
 
-Run output with no transcripts has no prompt id, so a stand-in is made up for it. A lone result has no agent ids either.
-"""
-
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from subagent_otel.causes import LOSSES
 from subagent_otel.deliver.accounting import items
 from subagent_otel.ids import is_key_of
-from subagent_otel.model import Call, Invocation, Kind, Mode, Prompt, Run
-from subagent_otel.store.entries import Entry, SentPrompt, SentRun
+from subagent_otel.marks import key_of_call
+from subagent_otel.model import COUNTED_RUN, Call, Kind, Outcome, Prompt, Run
+from subagent_otel.store.entries import Entry, SentRun
 
 _COUNTED = (Kind.AGENT, Kind.FORK, Kind.TEAMMATE)
-_CALL = "c"
-_SIZE = "s"
 
 
-def is_stand_in(invocation: Invocation, prompt: Prompt) -> bool:
-    return invocation.result is not None and not prompt.main.has_transcript
-
-
-def marks_of(invocation: Invocation, prompt: Prompt) -> list[str]:
-    """Its main thread's calls, where the input has them, and the sizes that a result gives."""
-    if prompt.mode is Mode.INTERACTIVE:
-        return []  # It has no run output.
-    calls = [call for call in prompt.main.calls if not call.purpose]
-    whole = sum(call.usage.input for call in prompt.calls())
-    if prompt.unattributed:
-        whole += prompt.unattributed.usage.input
-    sizes = {whole}
-    if invocation.result and is_stand_in(invocation, prompt):
-        sizes.add(invocation.result.last_turn_input)
-    else:
-        turn = 0
-        for call in calls:
-            turn += call.usage.input
-            if call.stop_reason == "end_turn" or call is calls[-1]:
-                sizes.add(turn)
-                turn = 0
-        calls = calls[:1]  # A stream can hold several prompts, but has the start of each.
-    if not calls:  # A command can start a skill with no call of its own.
-        calls = [run.calls[0] for run in prompt.subagents if run.calls and not run.calls[0].only_told]
-    return [
-        *(_CALL + items.key_of_call(call).hex() for call in calls),
-        *(f"{_SIZE}{size}" for size in sorted(sizes) if size or not whole),
-    ]
-
-
-def share_a_call(marks: Iterable[str], others: Iterable[str]) -> bool:
-    return not _calls(marks).isdisjoint(others)
-
-
-def are_of_one_prompt(one: SentPrompt, other: SentPrompt) -> bool:
-    """Sizes can be alike by chance, so they count only between inputs of different kinds, one of which has no calls."""
-    if has_calls(one) and has_calls(other):
-        return share_a_call(one.marks, other.marks)
-    are_of_one_kind = has_calls(one) == has_calls(other) and one.is_stand_in == other.is_stand_in
-    return not are_of_one_kind and not set(one.marks).isdisjoint(other.marks)
-
-
-def has_calls(prompt: SentPrompt) -> bool:
-    return bool(_calls(prompt.marks))
-
-
-def _calls(marks: Iterable[str]) -> set[str]:
-    return {mark for mark in marks if mark.startswith(_CALL)}
+def as_one(earlier: Prompt, later: Prompt) -> Prompt:
+    """As run output has them."""
+    first = earlier.main
+    main = later.main._replace(
+        key=first.key, start=first.start, calls=first.calls + later.main.calls, tools=first.tools + later.main.tools
+    )
+    return earlier._replace(
+        runs=(main, *earlier.runs[1:], *later.runs[1:]),
+        end=max(earlier.end, later.end),
+        ready=earlier.ready and later.ready,
+        unattributed=later.unattributed,
+    )
 
 
 def with_side_calls_where_they_were_sent(prompts: Sequence[Prompt], entries: Mapping[str, Entry]) -> list[Prompt]:
@@ -74,7 +33,7 @@ def with_side_calls_where_they_were_sent(prompts: Sequence[Prompt], entries: Map
         earlier = entries.get(prompts[number - 1].id)
         if not earlier:
             continue
-        if moved := [call for call in items.side_calls(prompt) if items.key_of_call(call) in earlier.keys]:
+        if moved := [call for call in items.side_calls(prompt) if key_of_call(call) in earlier.keys]:
             placed[number - 1] = _with_calls(placed[number - 1], [*placed[number - 1].main.calls, *moved])
             placed[number] = _with_calls(prompt, [call for call in prompt.main.calls if call not in moved])
     return placed
@@ -142,6 +101,8 @@ def _is_of_its_agent(run: Run, sent: SentRun) -> bool:
 
 def _is_only_counted(run: Run, sent: SentRun) -> bool:
     """The counters take an agent that was cut off or blocked for one that completed."""
+    if sent.id.startswith(COUNTED_RUN) and sent.outcome == Outcome.COMPLETED:
+        return run.number == 1 and run.outcome is not Outcome.REFUSED
     return run.only_counted and not run.lost and sent.has_agent_id
 
 

@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
+from subagent_otel.ids import key_of
+from subagent_otel.marks import key_of_call
 from subagent_otel.model import Call, Prompt, Remainder, Run, ToolCall
-from subagent_otel.store.entries import Amount, Item, SentFigures, SentRun, key_of
+from subagent_otel.store.entries import Amount, Item, SentFigures, SentRun
 from subagent_otel.telemetry.metrics import Breakdown, Figures
 
 EVENTS = ("lost", "over_cost", "over_tokens", "over_tool_calls", "over_duration", "over_repeats", "idle")
@@ -11,10 +13,6 @@ EVENTS = ("lost", "over_cost", "over_tokens", "over_tool_calls", "over_duration"
 
 def of_run(run: Run) -> Item:
     return Item(run=SentRun(run.id, run.key, run.outcome.value, run.cause, has_agent_id=bool(run.agent_id)))
-
-
-def key_of_call(call: Call) -> bytes:
-    return key_of(f"{call.id} {call.usage.input}")
 
 
 def key_as_told(call: Call, run: Run) -> bytes:

@@ -52,7 +52,7 @@ def match_by_figures(output: Output | None, drafts: Drafts, trees: Trees) -> Mat
     history = drafts.histories[output.session]
     prompts = _prompts(history)
     if found := _by_usage(output, prompts) or _by_total(output, history):
-        return Match([found])
+        return Match(_of_its_process(found, output, history, trees))
     unexplained = {prompt: _unexplained_input(output, [prompt, *trees[prompt]]) for prompt in reversed(prompts)}
     nearest = min(unexplained, key=lambda prompt: (unexplained[prompt] < 0, abs(unexplained[prompt])))
     # A last turn that made no call leaves only the total to go by.
@@ -63,6 +63,24 @@ def match_by_figures(output: Output | None, drafts: Drafts, trees: Trees) -> Mat
     # It may be cut short, and what it has may show a loss.
     gap = Gap(output.name, 0, "its last turn is not in the session's transcript", serious=output.stats is None)
     return Match([nearest], [gap])
+
+
+def _of_its_process(last: RunDraft, output: Output, history: History, trees: Trees) -> list[RunDraft]:
+    """One process can be sent several prompts, and the total and counters of its last result are of them all."""
+    prompts = [last]
+    if not output.earlier_results:
+        return prompts
+    earlier = history[: history.index(last)]
+    carried_on = next((each.total.input for each in reversed(earlier) if isinstance(each, CostState)), 0)
+    runs = [last, *trees[last]]
+    for entry in reversed(earlier[-output.earlier_results :]):
+        if isinstance(entry, CostState):
+            break
+        runs += [entry, *trees[entry]]
+        if _unexplained_input(output, runs) < carried_on:  # It is of a process that was killed, and wrote no total.
+            break
+        prompts.insert(0, entry)
+    return prompts
 
 
 def _unexplained_input(output: Output, runs: Sequence[RunDraft]) -> int:

@@ -78,7 +78,7 @@ def note_increases(outputs: Sequence[Output]) -> None:
         if later.total and later.may_carry_on and not later.increase:
             earlier = [total for total in totals[later.session] if _grew_from(total, later.total)]
             increases = [_increase(later.total, total) for total in earlier]
-            possible = [each for each in increases if each.input >= later.last_turn.input > 0]
+            possible = [each for each in increases if each.input >= max(later.last_turn.input, 1)]
             later.increase = min(possible, key=lambda each: each.input, default=None)
 
 

@@ -82,10 +82,9 @@ def with_records(sources: Iterable[Source], of_records: Iterable[Source]) -> lis
         alone.setdefault(file.session, source)
     joined = []
     for source in sources:
-        files = [file for session in source.sessions for file in records.get(session, {}).values()]
-        own = tuple(file for file in files if file.session in alone)
-        if files:
-            source = source._replace(files=(*source.files, *own), recorded_elsewhere=tuple(set(files) - set(own)))
+        own = [file for session in source.sessions if session in alone for file in records[session].values()]
+        if own:
+            source = source._replace(files=(*source.files, *own))
         for file in own:
             alone.pop(file.session, None)
         joined.append(source)

@@ -1,7 +1,7 @@
 """What finding gives, and loading takes."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from subagent_otel.errors import Problem
 from subagent_otel.frozen import Frozen
@@ -26,7 +26,6 @@ class Source(Frozen):
     has_registrations: bool = False  # Its config folder is one in which Claude Code registers its processes.
     exited: frozenset[str] = frozenset()  # Sessions whose process the caller saw end.
     is_only_for_outputs: bool = False  # Its transcripts were not asked for, and serve the outputs among its files.
-    recorded_elsewhere: tuple[File, ...] = ()  # Records of its sessions that another source counts.
     piped_record: bytes = b""  # That of its one file, which cannot be read again.
     in_history: InHistory | None = None  # Set if its first file is the history.
     may_use_history: bool = False  # If the clean-up has taken some of its files, the history is read in their place.
@@ -105,3 +104,30 @@ class Found(Frozen):
     sessions_by_path: Mapping[str, set[str]] = {}  # For each path that could be used.
     skipped: bool = False  # Whether a folder was left out as unchanged.
     warnings: Sequence[str] = ()
+
+
+class Together(list[Source]):
+    """Sources that have a session in common, and so may tell of the same work."""
+
+    @property
+    def weight(self) -> int:
+        return sum(source.weight for source in self)
+
+
+def together(sources: Iterable[Source]) -> list[Together]:
+    groups: list[Together] = []
+    by_session: dict[str, Together] = {}
+    for source in sources:
+        known = [by_session[session] for session in source.sessions if session in by_session]
+        if known:
+            group = known[0]
+        else:
+            group = Together()
+            groups.append(group)
+        for other in known:
+            if other is not group:
+                group += other
+                other.clear()
+        group.append(source)
+        by_session.update({session: group for member in group for session in member.sessions})
+    return [group for group in groups if group]

@@ -51,6 +51,7 @@ class Output(Log):
         self.total: Total | None = None  # It can be carried on from an earlier invocation.
         self.increase: Total | None = None  # What this process added, where Claude Code says.
         self.may_carry_on = False  # Its result is of a version that carries the total on.
+        self.earlier_results = 0  # Those that its process gave before the last.
         self.last_turn = Usage()
         self.outlasting: dict[str, bool] = {}  # Tasks that were open at the last result, and whether they ended since.
         self._keep = keep
@@ -132,6 +133,7 @@ class Output(Log):
             http_status=fields.count(row.get("api_error_status")) or 0,
             counters=self.stats.counters if self.stats else None,
             last_turn_input=self.last_turn.input,
+            id=label(row.get("uuid")),
         )
         self._main_ending = main_ending(row)
         self.end = self._clock
@@ -149,6 +151,7 @@ class Output(Log):
             self.denials.setdefault(label(denial.get("tool_use_id")), Denial(label(denial.get("tool_name")), agent=""))
         self.has_true_counts = self.last_turn.output > (fields.count(row.get("num_turns")) or 1)
         self._added.add(row)
+        self.earlier_results = fields.count(row.get("result_index")) or 0
         if row.get("total_cost_usd") is not None:
             self.total = fields.total(self.id, self.end, row["total_cost_usd"], row.get("modelUsage") or {})
             self.increase = self._added.within(self.total)
