@@ -15,8 +15,6 @@ from subagent_otel.model_names import same_model
 from subagent_otel.usage import Spend as Spend
 from subagent_otel.usage import Usage as Usage
 
-COUNTED_RUN = "counted#"  # It starts the id of a run that only `subagent_stats` tells of.
-
 
 class Kind(StrEnum):
     MAIN = "main"

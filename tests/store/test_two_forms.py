@@ -31,6 +31,7 @@ PAIRS = [
     ("forked-session", "stream", "result"),
     ("blind-max-turns", "transcripts", "result"),
     ("guard-stops", "stream", "result"),
+    ("1.0.128/failed-foreground", "whole", "stream"),
 ]
 
 

@@ -6,7 +6,7 @@ from subagent_otel.causes import LOSSES
 from subagent_otel.deliver.accounting import items
 from subagent_otel.ids import is_key_of
 from subagent_otel.marks import key_of_call
-from subagent_otel.model import COUNTED_RUN, Call, Kind, Outcome, Prompt, Run
+from subagent_otel.model import Call, Kind, Outcome, Prompt, Run
 from subagent_otel.store.entries import Entry, SentRun
 
 _COUNTED = (Kind.AGENT, Kind.FORK, Kind.TEAMMATE)
@@ -67,7 +67,7 @@ def _places(runs: Sequence[Run], sent: Sequence[SentRun]) -> dict[str, SentRun]:
         same = by_key.get(run.key)
         if same and spare.pop(same.id, None):
             places[run.id] = same
-    for fits in (_has_its_id, _has_its_cause, _has_its_outcome, _is_lost_too, _is_of_its_agent, _is_only_counted):
+    for fits in (_has_its_id, _has_its_cause, _has_its_outcome, _is_lost_too, _is_of_its_agent, _passed_for_completed):
         if spare:
             places |= _paired([run for run in runs if run.id not in places], spare, fits)
     return places
@@ -99,11 +99,11 @@ def _is_of_its_agent(run: Run, sent: SentRun) -> bool:
     return bool(run.agent_id) and is_key_of(run.agent_id, sent.key)
 
 
-def _is_only_counted(run: Run, sent: SentRun) -> bool:
-    """The counters take an agent that was cut off or blocked for one that completed."""
-    if sent.id.startswith(COUNTED_RUN) and sent.outcome == Outcome.COMPLETED:
+def _passed_for_completed(run: Run, sent: SentRun) -> bool:
+    """The counters take an agent that was cut off or blocked for one that completed. An old stream does so too."""
+    if not sent.has_agent_id and sent.outcome == Outcome.COMPLETED:
         return run.number == 1 and run.outcome is not Outcome.REFUSED
-    return run.only_counted and not run.lost and sent.has_agent_id
+    return sent.has_agent_id and not run.agent_id and not run.lost
 
 
 def _has_its_cause(run: Run, sent: SentRun) -> bool:

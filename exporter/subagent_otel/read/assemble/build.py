@@ -8,7 +8,7 @@ from subagent_otel.cost.prices import Prices
 from subagent_otel.errors import Problem
 from subagent_otel.frozen import Frozen
 from subagent_otel.ids import id_within, key_of_follow_up, key_of_run
-from subagent_otel.model import COUNTED_RUN, Call, Kind, Mode, Outcome, Prompt, Run, RunLink
+from subagent_otel.model import Call, Kind, Mode, Outcome, Prompt, Run, RunLink
 from subagent_otel.model_names import same_model
 from subagent_otel.read.assemble import labels
 from subagent_otel.read.assemble.facts import Facts
@@ -164,7 +164,7 @@ def with_counted_runs(prompt: Prompt, counted: Sequence[tuple[Ending, str]]) -> 
     """Adds a run for each ending and type of which only a counter tells."""
     runs = []
     for number, (ending, type) in enumerate(counted, 1):
-        id = f"{COUNTED_RUN}{number}"
+        id = f"counted#{number}"
         run = Run(
             id=id,
             key=key_of_run(prompt.id, id),
