@@ -78,6 +78,57 @@ def test_the_api_works_where_there_are_no_semaphores(home, inputs):
     assert written.count(b'"chat ') > CALLS
 
 
+TROUBLE = """
+import asyncio, atexit, os, signal
+from multiprocessing.connection import Connection
+from subagent_otel import workers
+parent, fork, send, forks = os.getpid(), os.fork, Connection._send, []
+workers._PATIENCE = 0.01
+
+def fork_once():
+    forks.append(1)
+    if len(forks) > 1:
+        raise BlockingIOError
+    return fork()
+
+def die_in_mid_result(self, data):
+    if os.getpid() != parent and len(data) > 50_000:
+        send(self, bytes(data)[:1000])
+        os.kill(os.getpid(), signal.SIGKILL)
+    send(self, data)
+
+def main(*signals):
+    def work(task):
+        for number in signals if os.getpid() != parent else ():
+            os.kill(os.getpid(), number)
+        return str(task) * 50_000
+    print(*(result[0] for result in workers.shared_out(work, range(6), lambda _: 1 << 30, 3)))
+
+async def with_handlers():
+    for number in signal.SIGHUP, signal.SIGTERM:
+        asyncio.get_running_loop().add_signal_handler(number, print, "The program was signalled.")
+    main(signal.SIGHUP, signal.SIGTERM)
+    await asyncio.sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        "main(signal.SIGKILL)",
+        "Connection._send = die_in_mid_result; main()",
+        "os.fork = fork_once; main()",
+        "atexit.register(main)",
+        "signal.signal(signal.SIGTERM, lambda *_: print('Cleaning up.', flush=True)); main(signal.SIGTERM)",
+        "asyncio.run(with_handlers())",
+        "os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.SIGINT)); main()",
+    ],
+)
+def test_trouble_with_a_worker_changes_nothing_for_the_program(trouble):
+    done = run("python", "-c", TROUBLE + trouble, timeout=30)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 1 2 3 4 5\n", "")
+
+
 def test_one_large_session_is_sent_whole_and_once(inputs):
     with Receiver() as receiver:
         for _ in range(2):

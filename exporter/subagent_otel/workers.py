@@ -5,7 +5,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _CHUNK = 3 << 20
 _WORTH_IT = 18 << 20  # Less is done sooner than processes start.
 _NEARLY_ALL = 0.8
 _MAX_WORKERS = 8
+_PATIENCE = 0.5  # Seconds between looks at whether a worker has died.
 _work: Callable[[Any], object]
 
 
@@ -95,30 +96,39 @@ def shared_out(
 
 
 class Workers(Generic[_Task, _Result]):
-    """Its processes start when it is entered, so a caller can start threads after that: a fork is not safe then."""
+    """Its processes start when it is entered, so a caller can start threads after that: a fork is not safe then.
+
+    If one of them cannot start or is killed, the rest of the work is done in this process.
+    """
 
     def __init__(self, work: Callable[[_Task], _Result], processes: int) -> None:
         """With no processes, the work is done in this one."""
         self._work = work
         self._count = processes
         self._pool: ProcessPoolExecutor | None = None
-        self._pending: deque[Future[Any]] = deque()
+        self._pending: deque[tuple[_Task, Future[Any] | None]] = deque()
 
     def __enter__(self) -> Self:
-        if self._count:
+        if not self._count:
+            return self
+        try:
             from concurrent.futures import ProcessPoolExecutor
             from multiprocessing import get_context
 
-            context = get_context("fork" if can_fork() else "spawn")
-            with suppress(NotImplementedError, OSError):  # Some sandboxes have no semaphores.
-                self._pool = ProcessPoolExecutor(self._count, context, _begin, (self._work,))
-        if self._pool:
-            self._pool.submit(os.getpid)
+            by_fork = can_fork()
+            context = get_context("fork" if by_fork else "spawn")
+            self._pool = ProcessPoolExecutor(self._count, context, _begin, (self._work,))
+            with _signals_held() if by_fork else nullcontext():
+                self._pool.submit(os.getpid)
+        except (OSError, RuntimeError):  # There are no semaphores, no more processes, or Python is on its way out.
+            self._give_up()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown(wait=not self._pending, cancel_futures=True)
+    def __exit__(self, error: object, *_: object) -> None:
+        if error or self._pending:
+            self._give_up()
+        elif self._pool:
+            self._pool.shutdown()
 
     def map(self, tasks: Iterable[_Task]) -> Iterator[_Result]:
         """In order. It takes only a few tasks ahead, so that results do not pile up behind a slow one."""
@@ -126,7 +136,7 @@ class Workers(Generic[_Task, _Result]):
             yield from map(self._work, tasks)
             return
         for task in tasks:
-            self._pending.append(self._pool.submit(_do, task))
+            self._pending.append(self._start(task))
             yield from self._results(but=3 * self._count)
         yield from self._results()
 
@@ -139,7 +149,7 @@ class Workers(Generic[_Task, _Result]):
         for start in range(0, len(tasks), batch):
             places = range(len(tasks))[start : start + batch]
             heaviest_first = sorted(places, key=lambda place: -weights[place])
-            started = {place: self._pool.submit(_do, tasks[place]) for place in heaviest_first}
+            started = {place: self._start(tasks[place]) for place in heaviest_first}
             self._pending.extend(started.pop(place) for place in places)
             yield from self._results(but=batch // 2)
         yield from self._results()
@@ -148,13 +158,46 @@ class Workers(Generic[_Task, _Result]):
         """As `map`, but they are at work before the first result is asked for."""
         if not self._pool:
             return self.map(tasks)
-        self._pending.extend(self._pool.submit(_do, task) for task in tasks)
+        self._pending.extend(map(self._start, tasks))
         return self._results()
+
+    def _start(self, task: _Task) -> "tuple[_Task, Future[Any] | None]":
+        if self._pool:
+            try:
+                return task, self._pool.submit(_do, task)
+            except (OSError, RuntimeError):
+                self._give_up()
+        return task, None
 
     def _results(self, but: int = 0) -> Iterator[_Result]:
         """Of all the tasks that were started `but` the last few."""
         while len(self._pending) > but:
-            yield self._pending.popleft().result()
+            yield self._result(*self._pending.popleft())
+
+    def _result(self, task: _Task, future: "Future[_Result] | None") -> _Result:
+        from concurrent.futures import BrokenExecutor, wait
+        from multiprocessing import connection
+
+        while future and self._pool and not wait([future], _PATIENCE).done:
+            # The pool itself waits for good for a worker that was killed as it sent its result.
+            if connection.wait([process.sentinel for process in self._pool._processes.values()], 0):
+                self._give_up()
+        if future and future.done() and not isinstance(future.exception(), BrokenExecutor):
+            return future.result()
+        self._give_up()
+        return self._work(task)
+
+    def _give_up(self) -> None:
+        """The pool has no public way to do this, and Python would wait for it on its way out."""
+        pool, self._pool = self._pool, None
+        if pool:
+            for process in list(pool._processes.values()):
+                process.kill()
+            pool._result_queue._writer.close()  # type: ignore[attr-defined]
+            if sys.version_info < (3, 11, 5):  # There it would also wait to send them their tasks.
+                pool._call_queue._reader.close()  # type: ignore[attr-defined]
+            with suppress(RuntimeError):  # Its thread could not start.
+                pool.shutdown()
 
 
 def _cores() -> int:
@@ -169,6 +212,18 @@ def collect_garbage_seldom() -> None:
     gc.enable()
 
 
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """A fork made in here gets none until it has its own handlers."""
+    import signal
+
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
 def _begin(work: Callable[[Any], object]) -> None:
     import multiprocessing
     import signal
@@ -176,7 +231,14 @@ def _begin(work: Callable[[Any], object]) -> None:
 
     global _work
     _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A fork has the handlers of the program that called us, and asyncio's way to tell that program of a signal.
+    signal.set_wakeup_fd(-1)
+    for number in signal.valid_signals():
+        if number == signal.SIGINT or callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform == "linux":
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
     gc.freeze()  # A fork must not finalize its parent's garbage.
     collect_garbage_seldom()
 
