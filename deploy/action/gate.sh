@@ -107,7 +107,7 @@ if [[ ${#paths[@]} == 0 ]]; then
   paths=("")
 fi
 
-if [[ -d $SUBAGENT_GUARD_POLICY.bin && ! -e $SUBAGENT_GUARD_POLICY.ran && $GATE_REPORT_ONLY != true ]]; then
+if [[ -n $SUBAGENT_GUARD_POLICY && -d $SUBAGENT_GUARD_POLICY.bin && ! -e $SUBAGENT_GUARD_POLICY.ran && $GATE_REPORT_ONLY != true ]]; then
   (gate "${paths[@]}") # If it gives no pass, that stands.
   why="The guard was set up and did not run, so there is no pass. Give the output plugin-dir to claude's --plugin-dir, as the last one, and look for disableAllHooks in the settings."
   echo "**$why**" >>"$GITHUB_STEP_SUMMARY"

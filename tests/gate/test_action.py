@@ -165,6 +165,11 @@ def test_a_guard_that_was_set_up_and_did_not_run_gives_no_pass(name, inputs, cod
     assert (done.returncode, outputs["verdict"]) == (code, verdict)
 
 
+def test_a_checkouts_own_bin_folder_is_no_guard_that_was_set_up():
+    Path(".bin").mkdir()
+    assert act({"path": output("nested")})[1]["verdict"] == "pass"
+
+
 def test_after_setup_recovered_work_is_forgiven():
     act({"setup": "true", "policy": GUARDED})
     as_a_later_step("subagent-guard")
