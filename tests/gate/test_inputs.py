@@ -109,6 +109,16 @@ def test_a_folders_output_is_read_under_the_usual_names(name):
     assert judged(folder)["verdict"] == "fail"
 
 
+@pytest.mark.parametrize("lines_after", [0, 6000])
+def test_a_folders_output_is_read_from_the_middle_of_a_long_log(lines_after):
+    folder = copy("nested", "all")
+    noise = "[INFO] building\n"
+    (folder / "job.log").write_text(noise * 6000 + output("killed-parent").read_text() + noise * lines_after)
+    (folder / "server.log").write_text(noise * 6000 + '{"type": "login", "session_id": "abc"}\n' + noise * 6000)
+    report = judged(folder)
+    assert (report["verdict"], len(report["inputs"])) == ("fail", 2)
+
+
 @pytest.mark.parametrize(("path", "code"), [(output("killed-parent"), 1), ("missing", 2)])
 def test_report_only_exits_0_and_says_what_it_would_have_done(path, code):
     done = gate(path, "--report-only")

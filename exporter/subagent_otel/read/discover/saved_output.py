@@ -4,8 +4,8 @@ import os
 import re
 from functools import lru_cache
 
-from subagent_otel.read.discover.files import File, Role
-from subagent_otel.read.parse.head import read_head
+from subagent_otel.read.discover.files import LOG_ENDINGS, File, Role
+from subagent_otel.read.parse.head import has_output_anywhere, read_head
 from subagent_otel.read.parse.keep import Keep
 from subagent_otel.read.parse.lines import unreadable
 from subagent_otel.read.parse.output import Output
@@ -29,7 +29,9 @@ def read_saved(file: File, keep: Keep) -> list[Output]:
 
 
 def _is_output(file: File) -> bool:
-    """A glance rules out nearly every other file, however large."""
+    """A log can have it between other programs' lines. For JSON a glance is enough, however large it is."""
+    if file.path.endswith(LOG_ENDINGS) and has_output_anywhere(file.path):
+        return True
     try:
         with open(file.path, "rb") as opened:
             ends = opened.read(_GLANCE)

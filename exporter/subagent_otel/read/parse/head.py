@@ -73,6 +73,10 @@ def agents_started(path: str, start: int) -> Iterator[str]:
             yield agent
 
 
+def has_output_anywhere(path: str) -> bool:
+    return any(map(is_output, _rows_containing(path, 0, b'"session_id"')))
+
+
 def _rows_containing(path: str, start: int, words: bytes) -> Iterator[Json]:
     # Whatever is wrong with the file is told when it is read in full.
     with suppress(OSError, Problem), open(path, "rb") as file:
