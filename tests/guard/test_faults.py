@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from subagent_gate.guard.planning import hooks_for, write_plugin
 from tests.guard.support import Guarded, step
-from tests.support import ROOT, run
+from tests.support import BIN, ROOT, run
 
 POLICY = "max_agent_tool_calls = 1\nmax_agent_cost = 5\nmax_cost = 9\nmax_agent_repeats = 3\nrecover = 1"
 EVENT = '{"hook_event_name": "PreToolUse", "session_id": %s, "agent_id": %s, "agent_type": "a"}'
@@ -56,6 +57,53 @@ def test_damaged_state_blocks_nothing_and_is_told_once():
     assert guard.before(agent, agent.use("Bash")) is None
     assert "let the work go on" in guard.launch()["systemMessage"]
     assert guard.launch() is None
+
+
+def on_a_full_disk(guard, name, thread=None, **fields):
+    """Files can be made, and take no bytes."""
+    command = ["sh", "-c", 'ulimit -f 0; exec "$0"', BIN / "subagent-guard"]
+    event = guard.event(name, thread, **fields)
+    return subprocess.run(command, input=event, env=os.environ | guard.env, capture_output=True, text=True).stdout
+
+
+def test_a_full_disk_is_told_once():
+    guard = Guarded(POLICY)
+    guard.send("SessionEnd")
+    assert "has free space" in on_a_full_disk(guard, "UserPromptSubmit", prompt="Review.")
+    assert on_a_full_disk(guard, "UserPromptSubmit", prompt="Review.") == ""
+
+
+def test_with_no_room_for_a_sessions_folder_each_prompt_says_so():
+    guard = Guarded(POLICY)
+    folder = guard.state_files()[0].parent
+    shutil.rmtree(folder)
+    folder.touch()
+    assert "let the work go on" in guard.prompt()["systemMessage"]
+    assert guard.launch() is None
+
+
+def test_a_fault_in_an_agents_hook_alone_is_told_once():
+    guard = Guarded(POLICY)
+    agent = guard.start()
+    for _ in range(2):
+        assert on_a_full_disk(guard, "PostToolBatch", agent) == ""
+    assert "let the work go on" in guard.launch()["systemMessage"]
+    on_a_full_disk(guard, "PostToolBatch", agent)
+    assert guard.launch() is None
+
+
+def test_a_hook_that_is_killed_as_it_reads_the_policy_does_not_turn_the_guard_off():
+    guard = Guarded("max_agent_tool_calls = 0")
+    guard.send("SessionEnd")
+    os.mkfifo("slow.toml")
+    env = os.environ | guard.env | {"SUBAGENT_GUARD_POLICY": os.path.abspath("slow.toml")}
+    with subprocess.Popen(BIN / "subagent-guard", stdin=subprocess.PIPE, env=env, text=True) as hook:
+        hook.stdin.write(guard.event("UserPromptSubmit", prompt="Review."))
+        hook.stdin.close()
+        with open("slow.toml", "w"):
+            hook.kill()
+    guard.prompt()
+    assert step(guard.work(guard.start())) == "ordered"
 
 
 @pytest.mark.parametrize("kind", ["link", "open to others"])

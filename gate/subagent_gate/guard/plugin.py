@@ -16,14 +16,16 @@ def set_up(store: Store) -> str:
     from subagent_otel import guard_log
     from subagent_otel.errors import Problem
 
-    # First, so that whatever goes wrong below is told only once.
-    store.write(PLAN, vars(GuardPlan(by_plugin=True)))
     try:
         path = _take_policy(store)
     except Problem as problem:
         line = f"{problem} The guard is off until you start a new session."
         guard_log.write_fault(line)
         return f"subagent-guard: {line}"
+    finally:
+        # So that what went wrong is told only once. A hook that is killed leaves no plan, and the next one makes it.
+        if not store.has(PLAN):
+            store.write(PLAN, vars(GuardPlan(by_plugin=True)))
     guard_log.write(f"a session started under {path}." if path else "a session started with no policy to hold.")
     return ""
 

@@ -10,6 +10,7 @@ from subagent_otel.read.one_agent import AgentFile, find_agent, public_id
 PLAN = "plan"
 PRICES = "prices"  # A copy of the user's own rates, if there are any.
 NO_FAULT = "no-fault"  # The wrapper makes it, and a hook that fails removes it, which works even on a full disk.
+UNTOLD_FAULT = "fault-untold"  # Under the plugin: an agent's hook has failed, and could not tell the user.
 SESSIONS = "session-"  # A wrapped script can run several.
 MAX_LABEL = 200
 _UNSAID = 10  # Lines that are kept for the user.
@@ -151,6 +152,9 @@ class State:
     def take_unsaid(self) -> list[str]:
         lines = self.session.unsaid
         self.session.unsaid = []
+        if self.store.has(UNTOLD_FAULT):
+            self.store.remove(UNTOLD_FAULT)
+            lines.append("subagent-guard: a subagent's hook failed, and let the work go on. Run subagent-otel doctor.")
         return lines
 
     def save(self) -> None:
