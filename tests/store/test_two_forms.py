@@ -62,7 +62,7 @@ def paths_of(folder, form):
         lines = rows(output)
         if form == "result":  # As --output-format json prints it.
             lines = [line for line in lines if line["type"] == "result"][-1:]
-            del lines[0]["model_usage_since_last_result"]
+            lines[0].pop("model_usage_since_last_result", None)
         write_rows(Path(form, output.name), lines)
     return [Path(form, output.name) for output in outputs]
 
@@ -110,6 +110,12 @@ def test_a_lone_result_adds_nothing_to_prompts_that_were_sent_before_their_total
     write_rows(main, [row for row in rows(main) if row["type"] != "cost-state"])
     transcripts = paths_of(folder, "transcripts")
     assert sent(transcripts, paths_of(folder, "result"))["dollars"] == sent(transcripts)["dollars"]
+
+
+def test_an_old_lone_result_adds_the_usage_that_its_transcripts_lack():
+    folder = recent("1.0.128/continued-session")
+    after_transcripts = sent(paths_of(folder, "transcripts"), paths_of(folder, "result"))
+    assert after_transcripts["dollars"] == sent(paths_of(folder, "whole"))["dollars"]
 
 
 def test_lone_results_of_one_session_are_exported_without_what_they_carry_on():

@@ -100,6 +100,8 @@ class Books:
         same = self._alike(invocation, prompt)
         if len(same) != 1 or not _is_a_lone_result(invocation, prompt):
             return len(same) > 1
+        if not (invocation.result and invocation.result.counters):
+            return False  # An older total has so many calls that no transcript shows that its size says nothing.
         # Prompts that were sent before their total was known: only the last is marked with anything of its result.
         room = prompt.total().usage.input - same[0].amount.usage.input
         others = [each for each in self._namesakes[prompt.session] if each is not same[0]]
