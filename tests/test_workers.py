@@ -74,7 +74,7 @@ def test_one_worker_means_no_fork(home, inputs):
 
 def test_the_api_works_where_there_are_no_semaphores(home, inputs):
     forks, written = script(home, inputs / "several", first="sys.modules['multiprocessing.synchronize'] = None")
-    assert forks == [0, 0]
+    assert all(forks)
     assert written.count(b'"chat ') > CALLS
 
 
@@ -83,7 +83,6 @@ import asyncio, atexit, os, signal
 from multiprocessing.connection import Connection
 from subagent_otel import workers
 parent, fork, send, forks = os.getpid(), os.fork, Connection._send, []
-workers._PATIENCE = 0.01
 
 def fork_once():
     forks.append(1)
@@ -127,6 +126,20 @@ async def with_handlers():
 def test_trouble_with_a_worker_changes_nothing_for_the_program(trouble):
     done = run("python", "-c", TROUBLE + trouble, timeout=30)
     assert (done.returncode, done.stdout, done.stderr) == (0, "0 1 2 3 4 5\n", "")
+
+
+DIVISION = """
+from subagent_otel import workers
+try:
+    workers.shared_out(lambda task: 1 / task, [2, 1, 0], lambda _: 1 << 30, 3)
+except ZeroDivisionError:
+    print("caught")
+"""
+
+
+def test_an_error_in_a_worker_is_raised_in_the_program_alone():
+    done = run("python", "-c", DIVISION)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "caught\n", "")
 
 
 def test_one_large_session_is_sent_whole_and_once(inputs):

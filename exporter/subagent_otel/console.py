@@ -9,8 +9,8 @@ from typing import NoReturn
 import click
 
 from subagent_otel.errors import Problem
+from subagent_otel.garbage import collect_garbage_seldom
 from subagent_otel.text import harmless
-from subagent_otel.workers import collect_garbage_seldom
 
 UNUSABLE = 2  # Bad usage, bad input or a crash. Never 0 or 1, which are verdicts.
 _SET_BY_CI = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION", "CODEBUILD_BUILD_ID")

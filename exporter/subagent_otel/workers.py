@@ -1,15 +1,16 @@
 """Sharing work out among processes. The weight of a task is the bytes of transcripts that take as long to read."""
 
-import gc
 import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ProcessPoolExecutor
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    from subagent_otel.worker import Worker
 
 
 class HasWeight(Protocol):
@@ -25,8 +26,6 @@ _CHUNK = 3 << 20
 _WORTH_IT = 18 << 20  # Less is done sooner than processes start.
 _NEARLY_ALL = 0.8
 _MAX_WORKERS = 8
-_PATIENCE = 0.5  # Seconds between looks at whether a worker has died.
-_work: Callable[[Any], object]
 
 
 def chunks_of(tasks: Iterable[_Task], weight: Callable[[_Task], int], size: float = _CHUNK) -> list[list[_Task]]:
@@ -105,30 +104,39 @@ class Workers(Generic[_Task, _Result]):
         """With no processes, the work is done in this one."""
         self._work = work
         self._count = processes
-        self._pool: ProcessPoolExecutor | None = None
+        self._all: list[Worker] = []
+        self._idle: list[Worker] = []
+        self._pool: ThreadPoolExecutor | None = None  # It has a thread for each worker, to wait for it.
         self._pending: deque[tuple[_Task, Future[Any] | None]] = deque()
 
     def __enter__(self) -> Self:
-        if not self._count:
-            return self
-        try:
-            from concurrent.futures import ProcessPoolExecutor
-            from multiprocessing import get_context
-
-            by_fork = can_fork()
-            context = get_context("fork" if by_fork else "spawn")
-            self._pool = ProcessPoolExecutor(self._count, context, _begin, (self._work,))
-            with _signals_held() if by_fork else nullcontext():
-                self._pool.submit(os.getpid)
-        except (OSError, RuntimeError):  # There are no semaphores, no more processes, or Python is on its way out.
-            self._give_up()
+        if self._count:
+            try:
+                self._start_workers()
+            except (OSError, RuntimeError):  # There can be no more processes, or Python is on its way out.
+                self._stop_workers()
         return self
 
-    def __exit__(self, error: object, *_: object) -> None:
-        if error or self._pending:
-            self._give_up()
-        elif self._pool:
-            self._pool.shutdown()
+    def __exit__(self, *_: object) -> None:
+        self._stop_workers()
+
+    def _start_workers(self) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        from subagent_otel.worker import Worker
+
+        by_fork = can_fork()
+        for _ in range(self._count):
+            self._all.append(Worker(self._work, by_fork))
+        self._idle = list(self._all)
+        self._pool = ThreadPoolExecutor(self._count)
+
+    def _stop_workers(self) -> None:
+        while self._all:
+            self._all.pop().stop()
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
 
     def map(self, tasks: Iterable[_Task]) -> Iterator[_Result]:
         """In order. It takes only a few tasks ahead, so that results do not pile up behind a slow one."""
@@ -164,10 +172,17 @@ class Workers(Generic[_Task, _Result]):
     def _start(self, task: _Task) -> "tuple[_Task, Future[Any] | None]":
         if self._pool:
             try:
-                return task, self._pool.submit(_do, task)
-            except (OSError, RuntimeError):
-                self._give_up()
+                return task, self._pool.submit(self._have_done, task)
+            except RuntimeError:  # There can be no more threads, or Python is on its way out.
+                self._stop_workers()
         return task, None
+
+    def _have_done(self, task: _Task) -> Any:
+        worker = self._idle.pop()
+        try:
+            return worker.do(task)
+        finally:
+            self._idle.append(worker)
 
     def _results(self, but: int = 0) -> Iterator[_Result]:
         """Of all the tasks that were started `but` the last few."""
@@ -175,80 +190,14 @@ class Workers(Generic[_Task, _Result]):
             yield self._result(*self._pending.popleft())
 
     def _result(self, task: _Task, future: "Future[_Result] | None") -> _Result:
-        from concurrent.futures import BrokenExecutor, wait
-        from multiprocessing import connection
-
-        while future and self._pool and not wait([future], _PATIENCE).done:
-            # The pool itself waits for good for a worker that was killed as it sent its result.
-            if connection.wait([process.sentinel for process in self._pool._processes.values()], 0):
-                self._give_up()
-        if future and future.done() and not isinstance(future.exception(), BrokenExecutor):
-            return future.result()
-        self._give_up()
+        if future and not future.cancelled():
+            with suppress(EOFError, OSError):
+                return future.result()
+        self._stop_workers()
         return self._work(task)
-
-    def _give_up(self) -> None:
-        """The pool has no public way to do this, and Python would wait for it on its way out."""
-        pool, self._pool = self._pool, None
-        if pool:
-            for process in list(pool._processes.values()):
-                process.kill()
-            pool._result_queue._writer.close()  # type: ignore[attr-defined]
-            if sys.version_info < (3, 11, 5):  # There it would also wait to send them their tasks.
-                pool._call_queue._reader.close()  # type: ignore[attr-defined]
-            with suppress(RuntimeError):  # Its thread could not start.
-                pool.shutdown()
 
 
 def _cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
     return min(os.cpu_count() or 1, _MAX_WORKERS)
-
-
-def collect_garbage_seldom() -> None:
-    """Reading makes millions of objects, and few cycles. It is only for a process that is all ours."""
-    gc.set_threshold(200_000, 20, 20)
-    gc.enable()
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """A fork made in here gets none until it has its own handlers."""
-    import signal
-
-    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
-
-
-def _begin(work: Callable[[Any], object]) -> None:
-    import multiprocessing
-    import signal
-    import threading
-
-    global _work
-    _work = work
-    # A fork has the handlers of the program that called us, and asyncio's way to tell that program of a signal.
-    signal.set_wakeup_fd(-1)
-    for number in signal.valid_signals():
-        if number == signal.SIGINT or callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if sys.platform == "linux":
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    gc.freeze()  # A fork must not finalize its parent's garbage.
-    collect_garbage_seldom()
-
-    def leave_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-
-
-def _do(task: object) -> object:
-    return _work(task)
