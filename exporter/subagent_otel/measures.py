@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from subagent_otel.model import Invocation, Run
+from subagent_otel.tool_names import REPORTING_TOOLS
 from subagent_otel.usage import Spend
 
 
@@ -16,6 +17,12 @@ class Measures(NamedTuple):
     repeats: int  # The most times in a row that it made the same calls, with the same results.
     has_transcript: bool  # If not, its spend, time and repeats are lower bounds.
     knows_tool_calls: bool  # If not, that count is a lower bound.
+    reports: int  # The runs that reported through a tool call.
+
+    @property
+    def calls_for_work(self) -> int:
+        """What a limit on tool calls is held against. An agent that has used them all up must still report."""
+        return self.tool_calls - self.reports
 
 
 def measure(runs: Sequence[Run]) -> Measures:
@@ -28,6 +35,7 @@ def measure(runs: Sequence[Run]) -> Measures:
         repeats=max((run.repeats for run in runs), default=0),
         has_transcript=all(run.has_transcript for run in runs),
         knows_tool_calls=all(run.tool_calls is not None for run in runs),
+        reports=sum(any(tool.name in REPORTING_TOOLS for tool in run.tools) for run in runs if run.tool_calls),
     )
 
 

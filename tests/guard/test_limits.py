@@ -34,6 +34,25 @@ def test_the_ladder_agrees_with_the_gate_on_where_a_limit_is_crossed(policy):
     assert guard.work(guard.main) is None
 
 
+@pytest.mark.parametrize("tool", ["StructuredOutput", "SubagentHandback"])
+def test_an_agent_that_has_used_up_its_calls_can_report_once(tool):
+    guard = Guarded("max_agent_tool_calls = 3")
+    agent = guard.start()
+
+    def report():
+        use = agent.use(tool)
+        agent.reply(use)
+        assert guard.before(agent, use) is None
+        agent.answer(use)
+        answer = guard.after(agent, use)
+        findings = outline(judged("projects", "--policy", "policy.toml"))[1]
+        return step(answer), ("max_agent_tool_calls", "error") in findings
+
+    for _ in range(2):
+        guard.work(agent)
+    assert [report() for _ in range(3)] == [(None, False), ("warned", False), ("ordered", True)]
+
+
 def test_calls_in_one_reply_are_denied_from_the_first_past_the_limit():
     guard = Guarded("max_agent_tool_calls = 2")
     agent = guard.start()

@@ -35,7 +35,7 @@ class Limits(NamedTuple):
             yield "over_cost", f"has cost over {text.dollars(self.max_agent_cost)}"
         if 0 < self.max_agent_tokens < measures.spend.usage.tokens:
             yield "over_tokens", f"has used over {self.max_agent_tokens:,} tokens"
-        if 0 < self.max_agent_tool_calls < measures.tool_calls:
+        if 0 < self.max_agent_tool_calls < measures.calls_for_work:
             yield "over_tool_calls", f"has made over {text.plural(self.max_agent_tool_calls, 'tool call')}"
         if 0 < self.max_agent_duration < measures.seconds:
             yield "over_duration", f"has run for over {text.duration(self.max_agent_duration)}"

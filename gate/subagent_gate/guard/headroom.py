@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import psutil
 
-from subagent_gate.guard.protocol import STRUCTURED_OUTPUT
 from subagent_gate.guard.state import GuardPlan
 from subagent_gate.wrap.command import own_limits
 from subagent_otel.model import Call, Invocation, Spend
+from subagent_otel.tool_names import STRUCTURED_OUTPUT
 
 # To take up the request, to load the tool that resumes an agent, to use it, and to answer again.
 _MAIN_REQUESTS = 4

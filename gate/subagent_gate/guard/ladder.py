@@ -1,8 +1,9 @@
 """One agent and its limits: it is told of them, warned, made to report, and then halted."""
 
 from subagent_gate.guard import meter, parents, protocol, words
-from subagent_gate.guard.protocol import REPORTING_TOOLS, Answer
+from subagent_gate.guard.protocol import Answer
 from subagent_gate.guard.state import AgentState, State
+from subagent_otel.tool_names import REPORTING_TOOLS
 
 _WARNING_SHARE = 0.8
 
@@ -12,6 +13,7 @@ def start(state: State, agent: AgentState) -> list[str]:
     agent.open_calls = 0
     agent.repeats = 0
     agent.reports = 0
+    agent.had_its_free_report = False
     if not agent.limit:
         _hold(state, agent, meter.figures(state, agent))
     if agent.limit:
@@ -23,10 +25,10 @@ def start(state: State, agent: AgentState) -> list[str]:
 
 
 def before_call(state: State, agent: AgentState) -> Answer:
-    agent.open_calls += 1
     if state.event.tool in REPORTING_TOOLS:
         agent.reports += 1
         return {}
+    agent.open_calls += 1
     if not agent.limit:
         _hold(state, agent, meter.figures(state, agent))
     if not agent.limit or _is_a_report_by_message(state):
@@ -44,7 +46,7 @@ def _is_a_report_by_message(state: State) -> bool:
 
 def after_batch(state: State, agent: AgentState) -> Answer:
     meter.count_batch(state, agent)
-    is_reporting = any(call.get("tool_name") in REPORTING_TOOLS for call in state.event.batch)
+    is_reporting = state.event.batch_has_a_report
     if agent.told:
         return _halt(state, agent, is_reporting)
     if is_reporting and agent.reports == 1 and not agent.limit:

@@ -1,8 +1,9 @@
 """The limits of the whole invocation, which are held when an agent is asked for."""
 
 from subagent_gate.guard import ladder, meter, protocol, words
-from subagent_gate.guard.protocol import MAIN, SPAWNING_TOOLS, WORKFLOW_AGENT, WORKFLOW_TOOL, Answer
+from subagent_gate.guard.protocol import MAIN, WORKFLOW_AGENT, WORKFLOW_TOOL, Answer
 from subagent_gate.guard.state import MAX_LABEL, AgentState, State
+from subagent_otel.tool_names import SPAWNING_TOOLS
 
 
 def is_a_launch(state: State) -> bool:

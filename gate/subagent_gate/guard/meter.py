@@ -35,6 +35,9 @@ def is_over(figure: float, limit: float) -> bool:
 def count_batch(state: State, agent: AgentState) -> None:
     """Only a batch shows every call: no other hook fires for an unknown tool, or for invalid input."""
     agent.calls += len(state.event.batch)
+    if state.event.batch_has_a_report and not agent.had_its_free_report:
+        agent.had_its_free_report = True
+        agent.calls -= 1
     agent.open_calls = 0
     agent.batches += 1
     if "max_agent_repeats" in state.plan.limits_of(agent.type):

@@ -6,7 +6,7 @@ import shlex
 import sys
 from typing import Any
 
-from subagent_gate.guard.protocol import REPORTING_TOOLS, SPAWNING_TOOLS, WORKFLOW_TOOL
+from subagent_gate.guard.protocol import WORKFLOW_TOOL
 from subagent_gate.guard.state import PLAN, PRICES, GuardPlan
 from subagent_gate.guard.store import Store
 from subagent_gate.policy import Policy
@@ -15,6 +15,7 @@ from subagent_gate.rules.table import RULES
 from subagent_gate.selectors import Subject
 from subagent_otel import __version__
 from subagent_otel.cost.prices import Prices
+from subagent_otel.tool_names import REPORTING_TOOLS, SPAWNING_TOOLS
 
 _TIMEOUT = 10  # Seconds after which Claude Code goes on without the hook.
 _PAUSING_TIMEOUT = 180

@@ -3,14 +3,13 @@
 import re
 from typing import Any
 
+from subagent_otel.tool_names import REPORTING_TOOLS, SPAWNING_TOOLS, STRUCTURED_OUTPUT
+
 Answer = dict[str, Any]
 
 MAIN = ""  # The main thread's events have no agent id.
-SPAWNING_TOOLS = ("Agent", "Task")
 WORKFLOW_TOOL = "Workflow"
 MESSAGE_TOOL = "SendMessage"
-STRUCTURED_OUTPUT = "StructuredOutput"
-REPORTING_TOOLS = (STRUCTURED_OUTPUT, "SubagentHandback")
 WORKFLOW_AGENT = "workflow-subagent"
 # Claude Code's tags have a hyphen, as in <task-notification>. A user's prompt can open with one such as <task>.
 _NOT_TYPED = r"\s*(<[a-z]+-|<channel\b|\[SYSTEM NOTIFICATION|Another Claude session)"
@@ -55,6 +54,10 @@ class HookEvent:
     def is_structured_answer(self) -> bool:
         """Under --json-schema this call ends the main thread's turn, and no Stop hook can make it go on."""
         return self.name == "PreToolUse" and self.agent == MAIN and self.tool == STRUCTURED_OUTPUT
+
+    @property
+    def batch_has_a_report(self) -> bool:
+        return any(call.get("tool_name") in REPORTING_TOOLS for call in self.batch)
 
     @property
     def has_report(self) -> bool:

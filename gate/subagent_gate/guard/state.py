@@ -79,6 +79,7 @@ class AgentState(MeteredThread):
         self.last_seen = 0.0
         self.running = False
         self.reports = 0  # Its calls of a reporting tool, in this run.
+        self.had_its_free_report = False  # In this run. That call counts against no limit.
         self.sent_back = 0
         self.warned = False
         self.limit = ""  # The one that it is stopped for.

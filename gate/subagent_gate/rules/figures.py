@@ -72,7 +72,7 @@ def agent_tokens(evidence: Evidence, subagent: Subagent) -> Figure:
 
 def agent_tool_calls(_: Evidence, subagent: Subagent) -> Figure:
     measures = measure(subagent.runs)
-    return _needing_transcripts(measures.tool_calls, is_whole=measures.knows_tool_calls)
+    return _needing_transcripts(measures.calls_for_work, is_whole=measures.knows_tool_calls)
 
 
 def agent_seconds(_: Evidence, subagent: Subagent) -> Figure:

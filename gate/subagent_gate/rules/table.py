@@ -210,7 +210,7 @@ _LIMITS = (
         value=COUNT,
         takes_type=True,
         guarded=True,
-        notes=[f"{_OWN_WORK} Calls that start agents count too."],
+        notes=[f"{_OWN_WORK} Calls that start agents count too. The one that hands its report back does not."],
     ),
     Rule(
         "max_agent_duration",

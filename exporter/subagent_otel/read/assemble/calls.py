@@ -10,16 +10,8 @@ from subagent_otel.model import Kind, Outcome
 from subagent_otel.read.assemble.drafts import Drafts
 from subagent_otel.read.assemble.facts import Facts
 from subagent_otel.read.assemble.run_draft import RunDraft
-from subagent_otel.read.parse.events import (
-    SPAWNING_TOOLS,
-    STOPPING_TOOLS,
-    WAITING_TOOLS,
-    AgentInfo,
-    AgentRequest,
-    AgentResult,
-    ToolResult,
-    ToolUse,
-)
+from subagent_otel.read.parse.events import AgentInfo, AgentRequest, AgentResult, ToolResult, ToolUse
+from subagent_otel.tool_names import SPAWNING_TOOLS, STOPPING_TOOLS, WAITING_TOOLS
 
 REPLIES_TO_CORRECT = 2  # It may have to look the tool up first.
 _MAX_RIVALS = 50  # Calls with the same prompt that are weighed for one agent.

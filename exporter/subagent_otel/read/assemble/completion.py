@@ -8,8 +8,6 @@ from subagent_otel.read.parse.events import (
     COMPLETED,
     DEFERRED,
     OUT_OF_TURNS,
-    REPORTING_TOOLS,
-    SPAWNING_TOOLS,
     STOPPED_BY_USER,
     AssistantMessage,
     Ending,
@@ -17,6 +15,7 @@ from subagent_otel.read.parse.events import (
     Notice,
     ToolResult,
 )
+from subagent_otel.tool_names import REPORTING_TOOLS, SPAWNING_TOOLS
 
 NO_REPORT = Ending(Outcome.FAILED, "no_report")
 _STOPPED_IN_MID_WORK = Ending(Outcome.CUT_OFF, "unknown")

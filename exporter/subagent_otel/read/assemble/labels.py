@@ -3,7 +3,7 @@
 from subagent_otel.model import Kind
 from subagent_otel.read.assemble.run_draft import RunDraft
 from subagent_otel.read.parse import users_words
-from subagent_otel.read.parse.events import SPAWNING_TOOLS
+from subagent_otel.tool_names import SPAWNING_TOOLS
 
 MAIN_RUN = "main"
 

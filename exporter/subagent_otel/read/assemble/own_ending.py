@@ -6,7 +6,6 @@ from subagent_otel.model import Outcome
 from subagent_otel.read.parse.events import (
     COMPLETED,
     KILLED,
-    REPORTING_TOOLS,
     AssistantMessage,
     Ending,
     Event,
@@ -16,6 +15,7 @@ from subagent_otel.read.parse.events import (
     ToolUse,
     UserMessage,
 )
+from subagent_otel.tool_names import REPORTING_TOOLS
 
 _IN_MID_REPLY = ("pause_turn", "max_tokens", "model_context_window_exceeded")
 

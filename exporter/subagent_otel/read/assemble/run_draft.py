@@ -8,8 +8,6 @@ from subagent_otel.frozen import Frozen
 from subagent_otel.read.assemble.own_ending import delivered_its_report, own_ending
 from subagent_otel.read.parse.events import (
     DEFERRED,
-    REPORTING_TOOLS,
-    SPAWNING_TOOLS,
     AgentInfo,
     AgentResult,
     AssistantMessage,
@@ -22,6 +20,7 @@ from subagent_otel.read.parse.events import (
     ToolUse,
     UserMessage,
 )
+from subagent_otel.tool_names import REPORTING_TOOLS, SPAWNING_TOOLS
 
 SLACK = 1.0  # Seconds by which lines in different files can be out of order.
 _ASKING_AGAIN = (MessageKind.SILENCE, MessageKind.SENT_BACK)

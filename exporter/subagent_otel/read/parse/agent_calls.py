@@ -8,10 +8,7 @@ from subagent_otel.read.parse.events import (
     COMPLETED,
     KILLED,
     OUT_OF_TURNS,
-    SPAWNING_TOOLS,
     STOPPED_BY_USER,
-    STOPPING_TOOLS,
-    WAITING_TOOLS,
     AgentRequest,
     AgentResult,
     Ending,
@@ -19,6 +16,7 @@ from subagent_otel.read.parse.events import (
 )
 from subagent_otel.read.parse.fields import Json, label
 from subagent_otel.read.parse.keep import Keep
+from subagent_otel.tool_names import SPAWNING_TOOLS, STOPPING_TOOLS, WAITING_TOOLS
 
 AGENT_TOOLS = frozenset({*SPAWNING_TOOLS, *STOPPING_TOOLS, *WAITING_TOOLS, "SendMessage", "Skill", "Workflow"})
 _REFUSED_BY = {

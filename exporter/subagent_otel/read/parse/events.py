@@ -37,12 +37,6 @@ STALLED = Ending(Outcome.FAILED, "stalled")
 STOPPED_BY_USER = Ending(Outcome.KILLED, "user")
 STOPPED_BY_PARENT = Ending(Outcome.KILLED, "parent")
 
-SPAWNING_TOOLS = ("Agent", "Task")
-STOPPING_TOOLS = ("TaskStop", "KillShell", "KillBash")
-WAITING_TOOLS = ("TaskOutput", "BashOutput")
-# An agent that is asked for structured output hands it back in a tool call, and says no more.
-REPORTING_TOOLS = ("StructuredOutput", "SubagentHandback")
-
 
 class MessageKind(Enum):
     PROMPT = auto()  # A user's prompt, an agent's task, or a follow-up.

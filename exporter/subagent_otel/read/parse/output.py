@@ -7,13 +7,7 @@ from subagent_otel.frozen import Frozen
 from subagent_otel.model import Result, Total, Usage
 from subagent_otel.read.parse import billing, fields, workflows
 from subagent_otel.read.parse.conversation import Conversation
-from subagent_otel.read.parse.events import (
-    SPAWNING_TOOLS,
-    UNFINISHED,
-    AgentInfo,
-    Denial,
-    Ending,
-)
+from subagent_otel.read.parse.events import UNFINISHED, AgentInfo, Denial, Ending
 from subagent_otel.read.parse.fields import Json, label
 from subagent_otel.read.parse.keep import Keep
 from subagent_otel.read.parse.log import MAIN, Log
@@ -21,6 +15,7 @@ from subagent_otel.read.parse.result import error_of, main_ending
 from subagent_otel.read.parse.rows import row_of
 from subagent_otel.read.parse.stats import Stats, read_stats
 from subagent_otel.read.parse.task_events import Tasks
+from subagent_otel.tool_names import SPAWNING_TOOLS
 
 NO_RESULT = "no_result"
 

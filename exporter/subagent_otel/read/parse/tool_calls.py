@@ -5,20 +5,13 @@ import re
 import orjson
 
 from subagent_otel.read.parse import agent_calls, cli_text, fields
-from subagent_otel.read.parse.events import (
-    SPAWNING_TOOLS,
-    WAITING_TOOLS,
-    AgentResult,
-    Failure,
-    Notice,
-    ToolResult,
-    ToolUse,
-)
+from subagent_otel.read.parse.events import AgentResult, Failure, Notice, ToolResult, ToolUse
 from subagent_otel.read.parse.failures import failure_of
 from subagent_otel.read.parse.fields import MAX_TEXT, Json, label
 from subagent_otel.read.parse.keep import Keep
 from subagent_otel.read.parse.log import Log
 from subagent_otel.read.parse.rows import Block, Row, value_of
+from subagent_otel.tool_names import SPAWNING_TOOLS, WAITING_TOOLS
 
 _SUBJECTS = ("command", "file_path", "notebook_path", "path", "url", "skill", "subagent_type", "pattern", "query")
 _JOB = r"Command (?:running in background with ID: |[^\n]{0,200}?background(?: \(|ed by user with )ID: )(\w+)"
