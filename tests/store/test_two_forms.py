@@ -19,6 +19,7 @@ PAIRS = [
     ("killed-parent", "history", "transcripts"),
     ("killed-parent", "stream", "result"),
     ("killed-parent", "stream", "record of result"),
+    ("nested", "stream", "result"),
     ("main-api-error", "stream", "result"),
     ("two-prompts", "whole", "result"),
     ("two-prompts", "transcripts", "result"),

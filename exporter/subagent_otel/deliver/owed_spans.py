@@ -53,9 +53,10 @@ def _new_runs(standing: Standing[Prompt]) -> list[Run]:
 def _new_steps(standing: Standing[Prompt]) -> Iterator[_Step]:
     sent = standing.keys()
     sent_runs = {run.id for run in standing.entry.runs}
+    has_a_step = not _are_all_remainders(sent)  # A lone result has runs, and no call of theirs.
     for run in standing.owner.runs:
         calls = run.calls
-        if calls and run.id in sent_runs and _last_call_was_sent_in_another_form(run, sent):
+        if calls and has_a_step and run.id in sent_runs and _last_call_was_sent_in_another_form(run, sent):
             calls = calls[:-1]
         for call in calls:
             if not _strike((item := items.of_call(call, run)).key, sent):
@@ -63,6 +64,10 @@ def _new_steps(standing: Standing[Prompt]) -> Iterator[_Step]:
         for tool in run.tools:
             if not _strike((item := items.of_tool(tool)).key, sent):
                 yield _Step(item, tool, run)
+
+
+def _are_all_remainders(sent: Counter[bytes]) -> bool:
+    return all(items.key_of_remainder(number) in sent for number in range(1, len(sent) + 1))
 
 
 def _last_call_was_sent_in_another_form(run: Run, sent: Counter[bytes]) -> bool:

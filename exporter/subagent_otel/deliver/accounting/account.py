@@ -27,7 +27,7 @@ class Standing(Frozen, Generic[_Owner_co]):
     owner: _Owner_co  # With the ids under which it was first sent.
     entry: Entry  # Empty if nothing was.
     is_new: bool = True
-    shared: Entry | None = None  # A stand-in that has some of its calls too. Only 0.2.0 and before sent it so.
+    shared: Entry | None = None  # A stand-in that has some of its calls too. Only older ledgers have one.
     marks: Sequence[str] = ()  # Set if it was sent under another id, perhaps as one with other prompts.
     names: Sequence[str] = ()  # To be recorded with anything that is sent of it.
 
