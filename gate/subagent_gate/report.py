@@ -207,7 +207,8 @@ class Report(NamedTuple):
 
 def total(parts: Iterable[Spend]) -> Spend:
     """The sum of no parts is not known, rather than $0."""
-    return Spend.sum(list(parts) or [Spend(complete=False)])
+    first, *others = list(parts) or [Spend(complete=False)]
+    return Spend.sum([first, *others]) if others else first
 
 
 def rounded_cost(spend: Spend) -> float | None:

@@ -1,20 +1,23 @@
-"""What is sent is, byte for byte, what the official encoder makes of each span by itself."""
+"""What is sent is, byte for byte, what the official encoder makes of each span and gauge by itself."""
 
 import os
 import sys
 
 import pytest
+from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.metrics.export import Gauge, Metric, MetricsData, NumberDataPoint, ResourceMetrics, ScopeMetrics
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode
 
 from subagent_otel import api
-from subagent_otel.telemetry import sdk
+from subagent_otel.telemetry import gauge_encoding, names, sdk
 from subagent_otel.telemetry.attributes import session_attributes
+from subagent_otel.telemetry.spans import nanoseconds
 from tests.deliver.support import send
 from tests.receiver import Receiver
-from tests.support import RECORDINGS, subagents
+from tests.support import RECORDINGS, output, subagents
 from tests.synthetic import Session
 
 
@@ -54,6 +57,33 @@ def test_every_recording_is_encoded_as_the_official_encoder_would(monkeypatch, v
     assert encoded
     for resource, spans, body in encoded:
         assert body == encode_spans([in_the_sdk(span, resource) for span in spans]).SerializeToString()
+
+
+def gauges_in_the_sdk(dated, service):
+    points = {}
+    for time, gauges in dated:
+        for sample in gauges.samples:
+            labels = gauges.labels | ({names.Labels.TOKEN_TYPE: sample.token_type} if sample.token_type else {})
+            points.setdefault(sample.metric, []).append(NumberDataPoint(labels, 0, nanoseconds(time), sample.value))
+    meanings = {entry.name: entry.meaning for entry in names.REGISTRY}
+    metrics = [Metric(name, meanings[name], "", Gauge(data)) for name, data in points.items()]
+    resource = Resource({names.SERVICE: service})
+    return MetricsData([ResourceMetrics(resource, [ScopeMetrics(sdk.SCOPE, metrics, "")], "")])
+
+
+def test_gauges_are_encoded_as_the_official_encoder_would(monkeypatch):
+    encoded = []
+
+    def noting(dated, service, encode=gauge_encoding.encode):
+        encoded.append((gauges_in_the_sdk(dated, service), encode(dated, service)))
+        return encoded[-1][-1]
+
+    monkeypatch.setattr(gauge_encoding, "encode", noting)
+    with Receiver() as receiver:
+        api.export(api.load(output("killed-budget")), endpoint=receiver.url)
+    assert {point["metric"] for point in receiver.points} == {names.LOST, names.RUNS, names.SPENT, names.TOKENS}
+    for data, body in encoded:
+        assert body == encode_metrics(data).SerializeToString()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems take no such name.")

@@ -1,5 +1,6 @@
 """The registry of attribute and metric names. docs/reference.md is made from it."""
 
+from subagent_otel import __version__
 from subagent_otel.frozen import Frozen
 
 
@@ -10,6 +11,7 @@ class Name(Frozen):
     meaning: str
 
 
+SCOPE = {"name": "subagent-otel", "version": __version__}
 REGISTRY: list[Name] = []
 
 

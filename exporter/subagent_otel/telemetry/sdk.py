@@ -15,13 +15,13 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from subagent_otel import __version__
 from subagent_otel.frozen import Frozen
+from subagent_otel.telemetry import names
 from subagent_otel.telemetry.attributes import Repeated, session_attributes
 from subagent_otel.telemetry.ids import Parent
 from subagent_otel.telemetry.spans import Span
 
-SCOPE = InstrumentationScope("subagent-otel", __version__)
+SCOPE = InstrumentationScope(names.SCOPE["name"], names.SCOPE["version"])
 _FIELDS = {str: "string_value", int: "int_value", float: "double_value", bool: "bool_value"}
 
 

@@ -6,17 +6,16 @@ from typing import IO, Any
 
 import orjson
 
-from subagent_otel import __version__
 from subagent_otel.deliver.accounting.account import Account
 from subagent_otel.deliver.destinations.base import Destination, Parcel
 from subagent_otel.deliver.owed_spans import Spans, owed_spans
 from subagent_otel.deliver.replies import BackendReply, Status
 from subagent_otel.store.database import Database
 from subagent_otel.store.ledger import Ledger
+from subagent_otel.telemetry import names
 from subagent_otel.telemetry.attributes import Repeated, Value, session_attributes
 from subagent_otel.telemetry.spans import Span, TraceOptions
 
-_SCOPE = {"name": "subagent-otel", "version": __version__}
 _INTERNAL = 1
 _CLIENT = 3
 _ERROR = 2
@@ -50,7 +49,7 @@ class TraceFile(Destination):
 def _line(some: Spans) -> bytes:
     resource = {"attributes": _attributes(some.resource.items())}
     of_session = _attributes(session_attributes(some.spans[0].session))
-    scopes = [{"scope": _SCOPE, "spans": [_span(span, of_session) for span in some.spans]}]
+    scopes = [{"scope": names.SCOPE, "spans": [_span(span, of_session) for span in some.spans]}]
     request = {"resourceSpans": [{"resource": resource, "scopeSpans": scopes}]}
     return orjson.dumps(request, option=orjson.OPT_APPEND_NEWLINE)
 

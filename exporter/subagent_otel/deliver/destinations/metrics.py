@@ -33,7 +33,7 @@ class Metrics(Backend):
 
     kind = "metrics"
     noun = "metric point"
-    modules_to_send = ("subagent_otel.telemetry.sdk_metrics",)
+    modules_to_send = ("subagent_otel.telemetry.gauge_encoding",)
 
     def __init__(self, database: Database, endpoint: Endpoint, options: TraceOptions, traces: Endpoint | None) -> None:
         super().__init__(database, endpoint, options)
@@ -108,7 +108,7 @@ class Metrics(Backend):
         return sum(len(gauges.samples) for parcel in parcels for gauges in parcel.contents)
 
     def body(self, parcels: Sequence[Parcel]) -> bytes:
-        from subagent_otel.telemetry.sdk_metrics import encode
+        from subagent_otel.telemetry.gauge_encoding import encode
 
         now = time.time()
         dated = [(parcel.backfill or now, gauges) for parcel in parcels for gauges in parcel.contents]

@@ -29,7 +29,7 @@ LOG_ENDINGS = (".log", ".out", ".txt")
 _OUTPUT_ENDINGS = (".json", ".ndjson", *LOG_ENDINGS)  # Any .jsonl is looked at as well.
 _SKIPPED = (".git", "node_modules", "tool-results")
 _DENSITY = 20  # A transcript is about this many times the size of its record.
-_TO_OPEN = 16 << 10  # Opening a file, and judging what is in it, take about as long as reading this much.
+_TO_OPEN = 32 << 10  # Opening a file, and judging what is in it, take about as long as reading this much.
 
 
 class Role(IntEnum):
