@@ -106,8 +106,9 @@ def test_other_json_files_are_passed_over_in_silence():
     assert done.stdout == gate(folder / "stdout.jsonl").stdout
 
 
-def test_output_that_was_cut_short_is_named():
+@pytest.mark.parametrize(("opening", "indent"), [("", None), ("", 2), ("[", None), ("\ufeff[\n", 2)])
+def test_output_that_was_cut_short_is_named(opening, indent):
     folder = copy("nested", "artifacts")
-    (folder / "result.json").write_text(json.dumps(result_of("killed-parent"))[:200])
+    (folder / "result.json").write_text(opening + json.dumps(result_of("killed-parent"), indent=indent)[:200], "utf-8")
     with pytest.raises(Problem, match=r"result\.json ends in the middle of its first record"):
         load(folder)

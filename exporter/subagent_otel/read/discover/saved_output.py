@@ -13,6 +13,7 @@ from subagent_otel.read.parse.output_file import read_outputs
 
 _GLANCE = 16 << 10  # Bytes, at each end.
 _SIGN = rb'"type"\s*:\s*"(?:result|system)"|"duration_api_ms"'
+_OPENING = rb'\W*?\{\s*"'  # After any byte order mark, or the bracket of an array.
 
 
 def outputs_of_sessions(file: File, keep: Keep) -> list[File]:
@@ -43,7 +44,7 @@ def _is_output(file: File) -> bool:
     if b'"session_id"' not in ends or not re.search(_SIGN, ends):
         return False
     # It may then have no whole record, and must not go unnoticed.
-    is_cut_short = ends.startswith(b'{"') and not ends.endswith(b"}")
+    is_cut_short = bool(re.match(_OPENING, ends)) and not ends.endswith((b"}", b"]"))
     return is_cut_short or read_head(file.path).is_output
 
 
