@@ -47,6 +47,9 @@ outputs:
   lost:
     description: How many subagent runs were lost, whatever the policy made of them.
     value: ${{ steps.gate.outputs.lost }}
+  retryable:
+    description: With --retryable-exit-code in args, true if every error is bad luck, and else false.
+    value: ${{ steps.gate.outputs.retryable }}
   record:
     description: The record's file, to keep as an artifact.
     value: ${{ steps.gate.outputs.record }}

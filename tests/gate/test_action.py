@@ -42,7 +42,8 @@ def runner(home, monkeypatch):
         "RECORDING": recording("killed-parent"),
     }
     # Each keeps the text that it was asked to post.
-    for name, script in {"gh": 'cp "${@: -1}" ~/posted', "curl": "cp ~/review.md ~/posted"}.items():
+    posting = {"gh": 'cp "${@: -1}" ~/posted', "curl": 'body=${@: -2:1}; cp "${body#body@}" ~/posted'}
+    for name, script in posting.items():
         (home / "bin" / name).write_text(f"#!/bin/bash\n{script}\n")
         (home / "bin" / name).chmod(0o755)
     other = home / ".claude/projects/-another-project/another.jsonl"
@@ -121,8 +122,9 @@ def test_the_actions_verdict(inputs, code, verdict):
 
 def test_the_actions_reports():
     path = shutil.copy(output("failed-nested"), "a $(name) with spaces.json")
-    done, outputs = act({"path": path, "junit": "gate.xml"})
-    assert outputs == {"verdict": "fail", "cost": "0.096243", "lost": "1", "record": outputs["record"]}
+    done, outputs = act({"path": path, "junit": "gate.xml", "args": "--retryable-exit-code 75"})
+    figures = {"verdict": "fail", "cost": "0.096243", "lost": "1", "retryable": "false"}
+    assert outputs == figures | {"record": outputs["record"]}
     assert gate(outputs["record"]).returncode == 1
     assert outputs.keys() == ACTION["outputs"].keys() - {"plugin-dir"}
     assert done.stderr.startswith("::error title=")
