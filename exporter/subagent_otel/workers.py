@@ -190,9 +190,8 @@ class Workers(Generic[_Task, _Result]):
             yield self._result(*self._pending.popleft())
 
     def _result(self, task: _Task, future: "Future[_Result] | None") -> _Result:
-        if future and not future.cancelled():
-            with suppress(EOFError, OSError):
-                return future.result()
+        if future and not future.cancelled() and not isinstance(future.exception(), EOFError | OSError):
+            return future.result()
         self._stop_workers()
         return self._work(task)
 
