@@ -18,10 +18,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    """`./run test &` and nohup ignore some signals. Commands would inherit that, but they do not inherit a handler."""
+    """`./run test &`, nohup and perf ignore some signals. Commands would inherit that, but not a handler."""
     if sys.platform == "win32":
         return
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGUSR2):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
 

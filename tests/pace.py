@@ -7,12 +7,15 @@ import sys
 
 import pytest
 
+from subagent_otel.garbage import collect_garbage_seldom
+
 WAITING = ("tests/stack/", "tests/deliver/")  # The longest waits are in the first.
 MEMORY = "/dev/shm"
 
 
 def pytest_configure():
     """On a disk, syncing the tests' files and deleting them again can take as long as the tests."""
+    collect_garbage_seldom()
     if "TMPDIR" not in os.environ and _can_work_in_memory():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 

@@ -41,10 +41,13 @@ def free_port():
 
 
 def eventually(condition, seconds=30):
+    """A condition that takes work to tell is asked less often, so that asking does not slow what it waits for."""
     deadline = time.monotonic() + seconds
+    asked = time.thread_time()
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(min(0.02 + 25 * (time.thread_time() - asked), 0.2))
+        asked = time.thread_time()
     return value
 
 

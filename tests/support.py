@@ -28,6 +28,13 @@ def run(program, *args, env=None, stdin="", timeout=120):
     return done
 
 
+def in_the_background(*words):
+    command, env = list(map(str, words)), dict(os.environ)
+    if forker and forker.can_run(command, env):
+        return forker.start(command, env)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
+
+
 def otel(*args, **options):
     return run("subagent-otel", *args, **options)
 

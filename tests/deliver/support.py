@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -16,13 +15,12 @@ from subagent_otel.deliver.destinations.configured import configured
 from subagent_otel.deliver.hook import HookInputs, SessionEvent
 from subagent_otel.deliver.service import deliver
 from tests.receiver import Receiver, eventually
-from tests.support import BIN, otel, rows, shifted, write_rows
+from tests.support import BIN, in_the_background, otel, rows, shifted, write_rows
 
 
 @contextmanager
 def watching(*arguments, stop=signal.SIGTERM, prefix=()):
-    command = [*prefix, BIN / "subagent-otel", "watch", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with in_the_background(*prefix, BIN / "subagent-otel", "watch", *arguments) as process:
         try:
             assert process.stderr.readline().startswith("Watching")
             yield process

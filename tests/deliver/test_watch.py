@@ -28,6 +28,7 @@ def sessions_of(receiver):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.no_fork
 def test_it_alerts_at_once_and_sends_the_trace_when_it_is_whole(projects, stop):
     with (
         Receiver() as receiver,

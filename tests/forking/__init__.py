@@ -19,65 +19,107 @@ from pathlib import Path
 
 from tests.forking import server
 
-PROGRAMS = ("subagent-otel", "subagent-gate")  # The guard is made to start quickly, and always starts for real.
+KINDS = {"subagent-otel": "whole", "subagent-gate": "whole", "subagent-guard": "guard"}  # Of the server for each.
 READ_BY_PYTHON_AT_ITS_START = ("PYTHON", "LANG", "LC_", "LD_")
 
 
 class Forker:
     def __init__(self, env):
         self._env = env
-        self._servers = []
+        self._servers = {}
         self._turns = Counter()
 
     def can_run(self, command, env):
         """Commands that a test starts from several threads are meant to run at once, and a server takes one."""
-        if Path(command[0]).name not in PROGRAMS or threading.current_thread() is not threading.main_thread():
+        if Path(command[0]).name not in KINDS or threading.current_thread() is not threading.main_thread():
             return False
-        if not self._servers:
-            self._servers = [Server(self._env), Server(self._env)]
         changed = {name for name, _ in env.items() ^ self._env.items()}
         if any(name.startswith(READ_BY_PYTHON_AT_ITS_START) for name in changed):
             return False
-        return changed.isdisjoint(self._servers[0].read_on_import)
+        return changed.isdisjoint(self._servers_for(command)[0].read_on_import)
 
     def run(self, command, env, stdin, timeout):
-        """Two servers take turns, so that the order of a set changes between calls, as it does for users."""
-        self._turns[command[0]] += 1
         try:
-            return self._servers[self._turns[command[0]] % 2].run(command, env, stdin, timeout)
+            return self._next_server(command).run(command, env, stdin, timeout)
         except BaseException:
             self.close()  # A server that was left in mid-answer would give that answer to the next test.
             raise
 
+    def start(self, command, env):
+        return Child(self._next_server(command), command, env)
+
+    def _next_server(self, command):
+        """Two servers take turns, so that the order of a set changes between calls, as it does for users."""
+        self._turns[command[0]] += 1
+        return self._servers_for(command)[self._turns[command[0]] % 2]
+
+    def _servers_for(self, command):
+        kind = KINDS[Path(command[0]).name]
+        if kind not in self._servers:
+            self._servers[kind] = [Server(self._env, kind), Server(self._env, kind)]
+        return self._servers[kind]
+
     def close(self):
         while self._servers:
-            self._servers.pop().close()
+            for each in self._servers.popitem()[1]:
+                each.close()
+
+
+class Child:
+    """As much of a `subprocess.Popen` with pipes of text as a command in the background needs."""
+
+    def __init__(self, parent, command, env):
+        self._parent = parent
+        self.pid, our_input, *outputs = parent.start(command, env)
+        os.close(our_input)
+        self.stdout, self.stderr = (os.fdopen(pipe, encoding="utf-8") for pipe in outputs)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stdout.close()
+        self.stderr.close()
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    def wait(self):
+        return self._parent.wait(self.pid, timeout=None)
 
 
 class Server:
-    def __init__(self, env):
+    def __init__(self, env, kind):
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         # A child keeps the objects of these streams, so they are pipes, as its own will be.
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with theirs:
-            command = [sys.executable, "-P", server.__file__, str(theirs.fileno())]
+            command = [sys.executable, "-P", server.__file__, str(theirs.fileno()), kind]
             self.process = subprocess.Popen(command, env=env, cwd="/", pass_fds=[theirs.fileno()], **pipes)
         self.read_on_import = self._receive(timeout=120)
 
-    def run(self, command, env, stdin, timeout):
-        """As `subprocess.run` does with `capture_output` and UTF-8."""
-        deadline = time.monotonic() + timeout
+    def start(self, command, env):
+        """Returns the child's process id, and our ends of its three streams."""
         (their_input, our_input), (our_output, their_output), (our_errors, their_errors) = (os.pipe() for _ in range(3))
         theirs = [their_input, their_output, their_errors]
         request = json.dumps({"command": command, "env": env, "folder": os.getcwd()})
         socket.send_fds(self._channel, [request.encode()], theirs)
         for stream in theirs:
             os.close(stream)
-        child = self._receive(timeout)
+        return self._receive(timeout=120), our_input, our_output, our_errors
+
+    def wait(self, child, timeout):
+        self._channel.send(b"%d" % child)
+        return self._receive(timeout)
+
+    def run(self, command, env, stdin, timeout):
+        """As `subprocess.run` does with `capture_output` and UTF-8."""
+        deadline = time.monotonic() + timeout
+        child, our_input, our_output, our_errors = self.start(command, env)
         try:
             _feed(our_input, stdin.encode())
             printed, errors = _drain([our_output, our_errors], deadline)
-            code = self._receive(max(deadline - time.monotonic(), 0.001))
+            code = self.wait(child, max(deadline - time.monotonic(), 0.001))
         except TimeoutError:
             with suppress(ProcessLookupError):
                 os.kill(child, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""Imports the product once, and then forks a child for each command. Its one argument is the descriptor of a socket.
+"""Imports the product once, and then forks a child for each command. It is given a socket's descriptor, and a kind.
 
 It is run as a script and imports nothing of the tests, so that a child holds only what a real start could have loaded.
 """
@@ -6,6 +6,7 @@ It is run as a script and imports nothing of the tests, so that a child holds on
 import atexit
 import gc
 import importlib
+import io
 import json
 import os
 import pkgutil
@@ -13,13 +14,33 @@ import runpy
 import socket
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout, suppress
 
 LARGEST_MESSAGE = 1 << 17
 # gRPC's native code reads the environment as it loads, and does not survive a fork.
 LEFT_TO_THE_CHILD = {"subagent_otel.deliver.otlp.rpc"}
+RUN = os.path.join(os.path.dirname(__file__), "../recordings/2.1.358/nested")
+REHEARSED = [
+    ["subagent-gate", f"{RUN}/stdout.jsonl", "--format", "json"],
+    ["subagent-gate", f"{RUN}/stdout.jsonl"],
+    ["subagent-otel", "show", f"{RUN}/projects", "--json"],
+    ["subagent-otel", "export", f"{RUN}/stdout.jsonl", "--out", "-"],
+]
 
 
 def import_the_product():
+    for package in map(importlib.import_module, ("subagent_otel", "subagent_gate")):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if module.name not in LEFT_TO_THE_CHILD:
+                importlib.import_module(module.name)
+
+
+def import_the_hook():
+    """No more than each start of the guard does, so what it imports late is imported late here too."""
+    importlib.import_module("subagent_gate.guard.hook")
+
+
+def noting_variables(work):
     """Returns the names of the variables that were read meanwhile. A child could not give them another value."""
     names = set()
     usual = type(os.environ)
@@ -30,20 +51,41 @@ def import_the_product():
             return super().__getitem__(name)
 
     os.environ.__class__ = Noting
-    for package in map(importlib.import_module, ("subagent_otel", "subagent_gate")):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if module.name not in LEFT_TO_THE_CHILD:
-                importlib.import_module(module.name)
+    work()
     os.environ.__class__ = usual
     return sorted(names)
 
 
+def rehearse():
+    """Python compiles patterns and tunes code on first use. Left to each child, that is a third of its time."""
+    os.environ["HOME"] = os.devnull
+    for program, *words in REHEARSED * 2:
+        sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), program), *words]
+        nowhere = io.TextIOWrapper(io.BytesIO(), encoding="utf-8")
+        with redirect_stdout(nowhere), redirect_stderr(nowhere), suppress(SystemExit):
+            runpy.run_path(sys.argv[0], run_name="__main__")
+    forget_answers()
+
+
+def forget_answers():
+    """A child must know nothing of another run's files."""
+    for name, module in sys.modules.items():
+        if name.startswith("subagent_"):
+            for value in vars(module).values():
+                if hasattr(value, "cache_clear"):
+                    value.cache_clear()
+
+
 def serve(channel):
-    """Tells each child's process id, and then its exit code. It returns only in a child, with what that is to run."""
+    """Answers a command with a process id, and that id with its exit code. It returns only in a child."""
     while True:
         message, streams, _, _ = socket.recv_fds(channel, LARGEST_MESSAGE, 3)
         if not message:
             os._exit(0)
+        if not streams:
+            _, status = os.waitpid(int(message), 0)
+            channel.send(b"%d" % os.waitstatus_to_exitcode(status))
+            continue
         child = os.fork()
         if not child:
             channel.close()
@@ -51,8 +93,6 @@ def serve(channel):
         for stream in streams:
             os.close(stream)
         channel.send(b"%d" % child)
-        _, status = os.waitpid(child, 0)
-        channel.send(b"%d" % os.waitstatus_to_exitcode(status))
 
 
 def take_over(request, streams):
@@ -78,7 +118,14 @@ def main():
     channel = socket.socket(fileno=int(sys.argv[1]))
     codes = []
     atexit.register(leave_quickly, codes)  # The first to be registered runs last.
-    channel.send(json.dumps(import_the_product()).encode())
+    gc.disable()
+    if sys.argv[2] == "guard":
+        read_on_import = noting_variables(import_the_hook)
+    else:
+        read_on_import = noting_variables(import_the_product)
+        rehearse()
+    gc.enable()
+    channel.send(json.dumps(read_on_import).encode())
     gc.freeze()
     take_over(*serve(channel))
     try:

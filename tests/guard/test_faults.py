@@ -13,6 +13,8 @@ from subagent_gate.guard.planning import hooks_for, write_plugin
 from tests.guard.support import Guarded, step
 from tests.support import BIN, ROOT, run
 
+pytestmark = pytest.mark.no_fork
+
 POLICY = "max_agent_tool_calls = 1\nmax_agent_cost = 5\nmax_cost = 9\nmax_agent_repeats = 3\nrecover = 1"
 EVENT = '{"hook_event_name": "PreToolUse", "session_id": %s, "agent_id": %s, "agent_type": "a"}'
 

@@ -14,6 +14,7 @@ from tests.support import ROOT
 
 DEPLOY = ROOT / "deploy"
 IN_CI = bool(os.environ.get("CI"))  # Read now, since each test's environment is cleared.
+THRIFT = {"GOGC": "800", "GOMAXPROCS": "1"}  # Else a program in Go spends much of its time on garbage and idle threads.
 
 
 def program(name):
@@ -25,7 +26,8 @@ def program(name):
 
 def check(name, *args, stdin=""):
     """What a validator that must succeed prints."""
-    done = subprocess.run([program(name), *map(str, args)], input=stdin, capture_output=True, text=True, timeout=120)
+    command = [program(name), *map(str, args)]
+    done = subprocess.run(command, env=os.environ | THRIFT, input=stdin, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -46,8 +48,8 @@ def serving(name, *args, ready, **options):
     """Runs a server in the test's folder until the block ends. It has started when the URL `ready` answers."""
     log = Path(f"{name}.log")
     with log.open("wb") as file:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-        process = subprocess.Popen([program(name), *args], **streams | options)
+        usual = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file, "env": os.environ | THRIFT}
+        process = subprocess.Popen([program(name), *args], **usual | options)
     try:
         eventually(lambda: process.poll() is not None or _answers(ready), 60)
         assert process.poll() is None, log.read_text()
