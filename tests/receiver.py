@@ -17,6 +17,7 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metr
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from tests.support import attributes, flatten
 
@@ -53,23 +54,48 @@ def eventually(condition, seconds=30):
 
 def dated_points(request):
     """Each gauge point of a request, with its Unix time."""
-    if "/v1/metrics" not in request.path:
-        return []
-    body = MessageToDict(metrics.ExportMetricsServiceRequest.FromString(request.body))
+    return _points_of(request.body) if "/v1/metrics" in request.path else []
+
+
+def _points_of(body):
+    request = MessageToDict(metrics.ExportMetricsServiceRequest.FromString(body))
     return [
         (
             int(point["timeUnixNano"]) / 1e9,
             attributes(point) | {"metric": metric["name"], "value": float(point.get("asDouble", point.get("asInt")))},
         )
-        for group in body["resourceMetrics"]
+        for group in request["resourceMetrics"]
         for scope in group["scopeMetrics"]
         for metric in scope.get("metrics", [])
         for point in metric["gauge"]["dataPoints"]
     ]
 
 
+@functools.lru_cache(maxsize=4096)
+def _attribute(encoded):
+    return MessageToDict(KeyValue.FromString(encoded))
+
+
+def _as_json(request):
+    """Most attributes are the same in many spans, so each is converted once."""
+    lists = []
+    for span in _each_span(request):
+        lists.append([_attribute(each.SerializeToString()) for each in span.attributes])
+        span.ClearField("attributes")
+    whole = MessageToDict(request, use_integers_for_enums=True)
+    groups = whole.get("resourceSpans", [])
+    spans = [span for group in groups for scope in group["scopeSpans"] for span in scope["spans"]]
+    for span, found in zip(spans, lists, strict=True):
+        span["attributes"] = found
+    return whole
+
+
+def _each_span(request):
+    return [span for group in request.resource_spans for scope in group.scope_spans for span in scope.spans]
+
+
 def _spans_of(body):
-    request = MessageToDict(traces.ExportTraceServiceRequest.FromString(body), use_integers_for_enums=True)
+    request = _as_json(traces.ExportTraceServiceRequest.FromString(body))
     spans = flatten([request] if request else [])
     for owner in [*spans, *(link for span in spans for link in span.get("links", []))]:
         owner.pop("flags", None)
@@ -80,8 +106,7 @@ def _spans_of(body):
 
 def span_ids(request):
     """For so many spans that to decode them whole would take seconds."""
-    groups = traces.ExportTraceServiceRequest.FromString(request.body).resource_spans
-    return [span.span_id for group in groups for scope in group.scope_spans for span in scope.spans]
+    return [span.span_id for span in _each_span(traces.ExportTraceServiceRequest.FromString(request.body))]
 
 
 class _Inbox:
@@ -90,7 +115,9 @@ class _Inbox:
     def __init__(self, fault):
         self.fault = fault or (lambda request: None)
         self.requests, self.taken = [], []
-        self._spans_of = functools.cache(_spans_of)  # Tests poll, and decoding is slow.
+        # Tests poll, and decoding is slow.
+        self._spans_of = functools.cache(_spans_of)
+        self._points_of = functools.cache(_points_of)
 
     @property
     def spans(self):
@@ -100,7 +127,8 @@ class _Inbox:
 
     @property
     def points(self):
-        return [point for request in list(self.taken) for _, point in dated_points(request)]
+        bodies = [request.body for request in list(self.taken) if "/v1/metrics" in request.path]
+        return [dict(point) for body in bodies for _, point in self._points_of(body)]
 
     @property
     def messages(self):

@@ -36,7 +36,8 @@ class Prometheus:
 
     def samples(self):
         names = ("subagent_lost", "usage_cost_usd", "usage_tokens", "usage_runs", "usage_unpriced_calls")
-        return sum(self.query(f"sum(count_over_time(claude_{name}[90d])) or vector(0)")[()] for name in names)
+        counts = [f"(sum(count_over_time(claude_{name}[90d])) or vector(0))" for name in names]
+        return self.query(" + ".join(counts))[()]
 
     def export(self, source, *args, repository="acme/shop"):
         """Returns when all that was sent can be queried."""
