@@ -1,5 +1,6 @@
 """What can be read gives the clean file's answer. What cannot is named, and is never taken for a pass."""
 
+import functools
 import json
 
 import pytest
@@ -36,13 +37,19 @@ HARMLESS = {
 }
 
 
+@functools.cache
+def undamaged(name):
+    return export(recording(name) / "projects"), gate(recording(name) / "projects").returncode
+
+
 @pytest.mark.parametrize("damage", HARMLESS)
 @pytest.mark.parametrize("name", ["nested", "2.1.266/resumed-then-failed", "1.0.128/one-foreground"])
 def test_damage_that_loses_nothing_changes_nothing(tmp_path, name, damage):
     folder = copy(name, tmp_path / "run")
     rewrite(folder, HARMLESS[damage])
-    assert export(folder / "projects") == export(recording(name) / "projects")
-    assert gate(folder / "projects").returncode == gate(recording(name) / "projects").returncode
+    spans, code = undamaged(name)
+    assert export(folder / "projects") == spans
+    assert gate(folder / "projects").returncode == code
 
 
 @pytest.mark.parametrize(

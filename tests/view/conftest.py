@@ -8,8 +8,10 @@ from tests.view.browser import DESKTOP, Page
 
 # Read now: each test's environment is cleared.
 IN_CI = bool(os.environ.get("CI"))
-FLAGS = (
+FLAGS = (  # Most of them only spare work.
     "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    " disable-extensions disable-crash-reporter disable-software-rasterizer in-process-gpu"
+    " disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,BackForwardCache,RenderDocument"
 )
 
 

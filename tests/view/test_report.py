@@ -22,10 +22,14 @@ def rows(page, panel):
     return page.evaluate(script, f"#{panel} tbody tr")
 
 
-@pytest.mark.parametrize("key", ["day", "project", "type"])
-def test_the_pages_figures_are_the_terminals(page, key):
+def test_the_pages_figures_are_the_terminals(page):
     page.open(RECORDINGS)
     page.evaluate("document.querySelectorAll('.more').forEach(button => button.click())")
+    for key in ("day", "project", "type"):
+        assert_same_figures(page, key)
+
+
+def assert_same_figures(page, key):
     sums, _, spreads = show(RECORDINGS, "--by", key, env={"COLUMNS": "200"}).partition("Cost and time")
     assert page.cards()["API-equivalent cost"] == cells(sums, "Total")[-1]
     assert page.cards()["Tokens"] == cells(sums, "Total")[-2]
