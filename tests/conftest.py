@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests import support
+from tests import in_process, support
 from tests.forking import Forker
 from tests.platforms import LeftOut, home_variables, runs_on
 
@@ -45,6 +45,8 @@ def quick_start(request, forker, monkeypatch):
     starts_for_real = request.config.getoption("no_fork") or request.node.get_closest_marker("no_fork")
     if sys.platform == "linux" and not starts_for_real:
         monkeypatch.setattr(support, "forker", forker)
+        if request.node.get_closest_marker("in_process"):
+            monkeypatch.setattr(support, "in_process", in_process)
 
 
 @pytest.fixture(autouse=True)

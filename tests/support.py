@@ -15,12 +15,15 @@ BIN = Path(sys.executable).parent
 A_THREAD = "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"
 
 forker = None  # conftest.py sets it for each test whose commands need not start from nothing.
+in_process = None  # And this for each whose commands need no process of their own.
 
 
 def run(program, *args, env=None, stdin="", timeout=120):
     command = [str(BIN / program), *map(str, args)]
     env = os.environ | {name: os.fspath(value) for name, value in (env or {}).items()}
-    if forker and forker.can_run(command, env):
+    if in_process and in_process.can_run(command, stdin):
+        done = in_process.run(command, env)
+    elif forker and forker.can_run(command, env):
         done = forker.run(command, env, stdin, timeout)
     else:
         done = subprocess.run(command, env=env, input=stdin, capture_output=True, encoding="utf-8", timeout=timeout)

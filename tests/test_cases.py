@@ -8,6 +8,8 @@ import pytest
 from tests.cases.checks import Check, facts
 from tests.support import ROOT
 
+pytestmark = pytest.mark.in_process
+
 CASES = ROOT / "tests/cases"
 
 

@@ -3,6 +3,8 @@ import pytest
 from tests.support import RECORDINGS, recording
 from tests.truth import DAMAGE, modes, problems
 
+pytestmark = pytest.mark.in_process
+
 NAMES = sorted(path.parent.relative_to(RECORDINGS).as_posix() for path in RECORDINGS.glob("*/*/truth.json"))
 DAMAGED = ("2.1.358/nested", "2.1.358/killed-parent", "2.1.266/failed-background")
 

@@ -8,6 +8,8 @@ from tests.gate import rules_page
 from tests.gate.support import judged, result_alone
 from tests.support import gate, output
 
+pytestmark = pytest.mark.in_process
+
 
 def on_one_line(text):
     return " ".join(text.split())

@@ -6,6 +6,8 @@ from subagent_otel.guard_mark import mark
 from tests.gate.support import judged, outline, started
 from tests.support import gate
 
+pytestmark = pytest.mark.in_process
+
 LIMIT = ["--max-agent-tool-calls", 1]
 DENIED = {"failed": True, "toolDenialKind": "permission-rule"}
 

@@ -6,6 +6,8 @@ from subagent_gate.api import Policy
 from tests.gate.support import judged, messages, outline, result_alone, rewrite, started, stream_alone
 from tests.support import ROOT, copy, output, recording
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.mark.parametrize(
     ("flag", "enough", "too_little", "message"),

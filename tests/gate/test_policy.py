@@ -8,6 +8,8 @@ from subagent_otel.model import Invocation, Kind, Outcome, Prompt, Run
 from tests.gate.support import judged, messages, outline, result_alone, severities, started
 from tests.support import ROOT, gate, output, recording
 
+pytestmark = pytest.mark.in_process
+
 STRICT, EVERYDAY = (ROOT / f"examples/policies/{name}.toml" for name in ("strict", "everyday"))
 
 

@@ -11,6 +11,8 @@ from tests.gate.support import case_input, dies, judged, messages, rewrite, seve
 from tests.support import copy, output
 from tests.synthetic import COST
 
+pytestmark = pytest.mark.in_process
+
 
 def forgiving(*paths):
     return judged(*paths, "--forgive-recovered")

@@ -11,6 +11,8 @@ from tests.receiver import Receiver
 from tests.support import gate, output
 from tests.synthetic import Session
 
+pytestmark = pytest.mark.in_process
+
 COMMENT = "Bash(gh pr comment *)"
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests.gate.support import GITHUB, result_alone
 from tests.support import gate, output, rows, write_rows
 
+pytestmark = pytest.mark.in_process
+
 FLAG = ["--retryable-exit-code", 75]
 UNLUCKY = output("failed-first-call")
 ADVICE = "this is not the author's change"

@@ -3,6 +3,8 @@ import pytest
 from tests.gate.support import case_input, judged, messages, outline, result_alone, started, stream_alone
 from tests.support import copy, gate, output, recording, rows, write_rows
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.mark.parametrize(
     ("name", "rule", "cause", "knob"),

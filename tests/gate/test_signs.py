@@ -9,6 +9,8 @@ import pytest
 from tests.gate.support import GITHUB, case_input, judged, messages, outline, result_alone, started, stream_alone
 from tests.support import ROOT, gate, output
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.mark.parametrize(
     ("name", "sign", "start"),

@@ -8,6 +8,8 @@ import pytest
 from tests.gate.support import judged, messages, outline, rewrite, severities
 from tests.support import copy, output, recording, rows, write_rows
 
+pytestmark = pytest.mark.in_process
+
 FORGIVING = "--forgive-recovered"
 
 

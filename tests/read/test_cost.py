@@ -5,6 +5,8 @@ import pytest
 from tests.support import ROOT, copy, export, otel, output, recording, rows, subagents, write_rows
 from tests.synthetic import COST, LONG_AGO, MODEL, USAGE, Session, plain
 
+pytestmark = pytest.mark.in_process
+
 NAMES = json.loads((ROOT / "tests/model_names.json").read_text())
 TABLE = json.loads((ROOT / "exporter/subagent_otel/cost/prices.json").read_text())["models"]
 RATES = {"input": 1, "output": 1, "cache_read": 1, "cache_write_5m": 1, "cache_write_1h": 1}

@@ -8,6 +8,8 @@ import pytest
 from tests.support import copy, export, gate, otel, output, recording, rows, subagents, write_rows
 from tests.synthetic import Session, plain
 
+pytestmark = pytest.mark.in_process
+
 
 def rewrite(folder, change):
     for path in folder.glob("projects/**/*.jsonl"):

@@ -7,6 +7,8 @@ import pytest
 from tests.read.support import call, outline, runs_of
 from tests.support import gate, recording
 
+pytestmark = pytest.mark.in_process
+
 THE_USERS_NO = "The user doesn't want to proceed with this tool use. The tool use was rejected."
 
 

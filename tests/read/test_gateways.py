@@ -8,6 +8,8 @@ from subagent_otel import api
 from tests.read.support import outline
 from tests.support import copy, rows, write_rows
 
+pytestmark = pytest.mark.in_process
+
 
 def report_no_tokens(path):
     path.write_text(re.sub(r'(?i)(tokens":\s?)\d+', r"\g<1>0", path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -11,6 +11,8 @@ from tests.read.support import outline, outlines, play
 from tests.support import copy, export, gate, output, recording, rows, subagents, write_rows
 from tests.synthetic import USAGE, Session, Thread
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def session(tmp_path):

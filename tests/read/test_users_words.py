@@ -10,6 +10,8 @@ from tests.receiver import Receiver
 from tests.support import copy, export, gate, otel, rows, subagents, write_rows
 from tests.synthetic import Session, Thread
 
+pytestmark = pytest.mark.in_process
+
 WORDS = "check /srv/CANARY on db7"
 SLUG_ID = "acheck-srvcanary-on-0123456789abcdef"
 

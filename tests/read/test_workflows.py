@@ -9,6 +9,8 @@ from tests.read.support import notify, outlines
 from tests.support import ROOT, gate, recording, rows, write_rows
 from tests.synthetic import Thread
 
+pytestmark = pytest.mark.in_process
+
 RERUN = ROOT / "tests/cases/recorded/workflow-rerun"
 
 

@@ -1,8 +1,12 @@
 import re
 
+import pytest
+
 from tests.support import output, recording
 from tests.synthetic import Session
 from tests.view.support import CONTROLS, attempt, show
+
+pytestmark = pytest.mark.in_process
 
 
 def test_one_agent():

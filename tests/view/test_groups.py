@@ -10,6 +10,8 @@ from tests.support import ROOT, output, recording
 from tests.synthetic import COST, Session
 from tests.view.support import attempt, cells, delegating, document, fleet, on_terminal, show, shown, table
 
+pytestmark = pytest.mark.in_process
+
 KEYS_WITH_SUMS = [key for key in KEYS if key not in ("agent", "tool")]
 EVERY_GROUPING = [*KEYS_WITH_SUMS, *map(",".join, itertools.combinations(KEYS_WITH_SUMS, 2))]
 

@@ -6,6 +6,8 @@ from tests.support import ROOT
 from tests.synthetic import Session
 from tests.view.support import CONTROLS, cells, document, on_terminal, show
 
+pytestmark = pytest.mark.in_process
+
 PLAN_LIMIT = ROOT / "tests/cases/made-up/plan-limit/projects"
 ITS_ERROR = "You've hit your session limit"
 

@@ -8,6 +8,8 @@ from tests.support import otel
 from tests.synthetic import Session
 from tests.view.support import attempt, delegating
 
+pytestmark = pytest.mark.in_process
+
 
 def with_gaps(*gaps):
     return Invocation("name", "session", gaps=gaps)

@@ -6,6 +6,8 @@ from tests.support import ROOT, output, recording
 from tests.synthetic import Session
 from tests.view.support import CONTROLS, delegating, document, show, table
 
+pytestmark = pytest.mark.in_process
+
 FILES = [("--json",), ("--csv",), ("--html", "-")]
 
 

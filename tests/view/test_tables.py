@@ -6,6 +6,8 @@ from tests.support import copy, output, recording
 from tests.synthetic import LONG_AGO, USAGE, Session
 from tests.view.support import attempt, cells, delegating, document, show
 
+pytestmark = pytest.mark.in_process
+
 
 def test_overview():
     assert (

@@ -9,6 +9,8 @@ from subagent_otel import text
 from tests.support import RECORDINGS, export
 from tests.view.support import cells, page_data, shown, table
 
+pytestmark = pytest.mark.in_process
+
 TOKENS = {"input_tokens": "gen_ai.usage.input_tokens", "output_tokens": "gen_ai.usage.output_tokens"}
 
 
