@@ -21,7 +21,7 @@ from tests.receiver import Receiver, eventually
 from tests.support import BIN
 from tests.synthetic import Session, plain
 
-CALLS = 10
+CALLS = 30
 HOOKS = 5
 DAY = 86400
 
