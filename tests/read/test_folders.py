@@ -112,3 +112,13 @@ def test_output_that_was_cut_short_is_named(opening, indent):
     (folder / "result.json").write_text(opening + json.dumps(result_of("killed-parent"), indent=indent)[:200], "utf-8")
     with pytest.raises(Problem, match=r"result\.json ends in the middle of its first record"):
         load(folder)
+
+
+@pytest.mark.parametrize("opening", ["", "["])
+@pytest.mark.parametrize("bracket", "]}")
+def test_output_that_was_cut_after_an_inner_bracket_is_named(opening, bracket):
+    folder = copy("nested", "artifacts")
+    text = json.dumps(result_of("killed-parent"))
+    (folder / "result.json").write_text(opening + text[: text.index(bracket, 200) + 1])
+    with pytest.raises(Problem, match=r"result\.json ends in the middle of its first record"):
+        load(folder)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from subagent_otel.read.discover.files import LOG_ENDINGS, File, Role
 from subagent_otel.read.parse.head import has_output_anywhere, read_head
 from subagent_otel.read.parse.keep import Keep
-from subagent_otel.read.parse.lines import unreadable
+from subagent_otel.read.parse.lines import read_document, unreadable
 from subagent_otel.read.parse.output import Output
 from subagent_otel.read.parse.output_file import read_outputs
 
@@ -43,9 +43,16 @@ def _is_output(file: File) -> bool:
     ends = ends.replace(b"\0", b"").strip()  # UTF-16 has a NUL beside each letter.
     if b'"session_id"' not in ends or not re.search(_SIGN, ends):
         return False
-    # It may then have no whole record, and must not go unnoticed.
-    is_cut_short = bool(re.match(_OPENING, ends)) and not ends.endswith((b"}", b"]"))
-    return is_cut_short or read_head(file.path).is_output
+    return _is_cut_short(file, ends) or read_head(file.path).is_output
+
+
+def _is_cut_short(file: File, ends: bytes) -> bool:
+    """It may then have no whole record, and must not go unnoticed. The cut can come right after an inner bracket."""
+    opening = re.match(_OPENING, ends)
+    if not opening:
+        return False
+    closing = b"]" if b"[" in opening[0] else b"}"
+    return not (ends.endswith(closing) and read_document(file.path))
 
 
 def _outputs_in(file: File, keep: Keep) -> list[Output]:
