@@ -207,8 +207,7 @@ class Report(NamedTuple):
 
 def total(parts: Iterable[Spend]) -> Spend:
     """The sum of no parts is not known, rather than $0."""
-    first, *others = list(parts) or [Spend(complete=False)]
-    return Spend.sum([first, *others]) if others else first
+    return Spend.sum(list(parts) or [Spend(complete=False)])
 
 
 def rounded_cost(spend: Spend) -> float | None:

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import IO, Any, TypeVar
 
 import orjson
@@ -23,7 +23,6 @@ MAX_RECORD = MAX_RECORD_MIB << 20
 MAX_TEARS = 200  # In one line. Each costs a pass over it.
 _TAIL = 256  # Bytes.
 _OPENING = re.compile(r'\{\s*"|\[\s*\{|\{$')
-_encoding_of = lru_cache(maxsize=16)(json.detect_encoding)
 _Row = TypeVar("_Row")
 
 
@@ -81,7 +80,7 @@ class Lines:
         if not self.offset:
             # Leading NULs are damage, and would pass for UTF-32.
             opening = file.peek(4)[:4].lstrip(b"\0")  # type: ignore[attr-defined]
-            self.encoding = _encoding_of(opening)
+            self.encoding = json.detect_encoding(opening)
         if self.is_utf8:
             return iter(partial(file.readline, MAX_RECORD + 1), b"")
         text = io.TextIOWrapper(file, self.encoding, "replace")
